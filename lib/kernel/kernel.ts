@@ -8,6 +8,7 @@ interface Exports {
   readonly NOTES: { readonly value: number };
   readonly MEMBERS: { readonly value: number };
   scanValue(start: number, maxDepth: number, listsMembers: number): number;
+  followValue(start: number, maxDepth: number): number;
   skipSpace(start: number): number;
   xxh32(length: number, seed: number): number;
 }
@@ -37,6 +38,7 @@ export class Kernel {
   private notes!: Int32Array;
   private readonly exports: Exports;
   private readonly scan: Exports['scanValue'];
+  private readonly follow: Exports['followValue'];
   private readonly hash: Exports['xxh32'];
 
   constructor() {
@@ -46,6 +48,7 @@ export class Kernel {
     };
     this.exports = new WebAssembly.Instance(compiled, { tokens: { keepsNumber } }).exports;
     this.scan = this.exports.scanValue;
+    this.follow = this.exports.followValue;
     this.hash = this.exports.xxh32;
     this.attach();
   }
@@ -68,6 +71,11 @@ export class Kernel {
    */
   scanValue(start: number, maxDepth: number, listsMembers = false): number {
     return this.scan(start, maxDepth, listsMembers ? 1 : 0);
+  }
+
+  /** As `scanValue` for compact JSON whose keys recur. It declines more, and says nothing of what it met. */
+  followValue(start: number, maxDepth: number): number {
+    return this.follow(start, maxDepth);
   }
 
   /** Where the white space at `start` ends. Its line breaks become spaces too. */

@@ -7,6 +7,7 @@ import { Command, InvalidArgumentError } from 'commander';
 
 const TESTS = [
   'kernel/kernel',
+  'kernel/follow',
   'formats/json',
   'formats/avro',
   'formats/protobuf',

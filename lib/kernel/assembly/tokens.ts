@@ -91,16 +91,34 @@ function escapedUnit(at: i32): i32 {
   return unit;
 }
 
+/** A bit for each of sixteen bytes that is no digit. The sum makes the ten digits the lowest signed bytes. */
+function nonDigits(at: i32): i32 {
+  return i8x16.bitmask(i8x16.gt_s(i8x16.add(v128.load(at, BYTES), i8x16.splat(0x50)), i8x16.splat(-119)));
+}
+
 function skipDigits(at: i32): i32 {
   while (true) {
-    // The sum makes the ten digits the lowest signed bytes.
-    const others = i8x16.bitmask(i8x16.gt_s(i8x16.add(v128.load(at, BYTES), i8x16.splat(0x50)), i8x16.splat(-119)));
+    const others = nonDigits(at);
     if (others !== 0) return at + ctz(others);
     at += 16;
   }
 }
 
+/** A short number with no sign or exponent takes one look. */
 export function skipNumber(start: i32): i32 {
+  const others = nonDigits(start);
+  const later = others & (others - 1);
+  if (later !== 0 && (others & 1) === 0 && (byteAt(start) !== 0x30 || (others & 2) !== 0)) {
+    const point = start + ctz(others);
+    if (byteAt(point) === 0x2e) {
+      const end = start + ctz(later);
+      if (end > point + 1 && (byteAt(end) | 0x20) !== 0x65) return end;
+    } else if ((byteAt(point) | 0x20) !== 0x65) return point;
+  }
+  return skipAnyNumber(start);
+}
+
+function skipAnyNumber(start: i32): i32 {
   const first = byteAt(start) === 0x2d ? start + 1 : start;
   let at = skipDigits(first);
   if (at === first || (byteAt(first) === 0x30 && at > first + 1)) return DECLINED;
