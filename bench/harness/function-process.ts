@@ -26,7 +26,11 @@ export class FunctionProcess {
 
   constructor({ host, bundle, eventFile, env, memoryMb, nodeFlags = [] }: ProcessOptions) {
     const execArgv = [...heapFlags(memoryMb), ...nodeFlags];
-    this.#child = fork(host, [bundle, eventFile], { env, execArgv, stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
+    this.#child = fork(host, [bundle, eventFile], {
+      env: { ...env, AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb) },
+      execArgv,
+      stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+    });
     this.loaded = this.#nextReply();
   }
 

@@ -14,7 +14,8 @@ import type { BundleName, Workshop } from './workshop.ts';
 
 export const CLUSTER = 'bench';
 export const PREFIX = 'bench/';
-const MEMORY_MB = 512;
+/** The construct's default. */
+export const MEMORY_MB = 1024;
 const DAY_MS = 86_400_000;
 const RECORDS_TO_LEARN_COLUMNS = 200;
 

@@ -3,12 +3,15 @@
 import { randomUUID } from 'node:crypto';
 import type { MSKEvent, MSKRecord } from 'aws-lambda';
 import { compress } from '../../lib/rows/part-writer.ts';
+import { tradeMemoryForCpu } from '../../lib/runtime/heap.ts';
 
 interface Layout {
   readonly records: readonly MSKRecord[];
   readonly valueStarts: readonly number[];
   readonly rows: Buffer;
 }
+
+tradeMemoryForCpu(process.env);
 
 const buffer = Buffer.alloc(16 * 1024 * 1024);
 let layouts: Layout[] = [];

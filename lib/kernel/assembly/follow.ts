@@ -7,7 +7,7 @@ const OUTER: usize = memory.data(8 << 9, 8);
 
 /**
  * Where the JSON value at `at` ends, or DECLINED. It compares keys with those of earlier documents, which takes half
- * the time of scanning them. White space passes only as spaces before a value or one after a comma, and nothing is changed.
+ * the time of scanning them. White space passes only as spaces before a value or after a comma, and nothing is changed.
  */
 export function followValue(at: i32, maxDepth: u32): i32 {
   let depth: u32 = 0;
@@ -55,7 +55,7 @@ export function followValue(at: i32, maxDepth: u32): i32 {
       closer = load<i32>(depth << 3, OUTER + 4);
     }
     if (closer === 0x5d) continue;
-    if (byteAt(at) === 0x20) at++;
+    while (byteAt(at) === 0x20) at++;
     key = keyAfter(key, at);
     if (key === NONE) return DECLINED;
     at += lengthOf(key);
