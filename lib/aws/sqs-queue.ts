@@ -3,6 +3,7 @@ import { ChangeMessageVisibilityCommand, SendMessageBatchCommand, type SQSClient
 import { messageOf, SinkError } from '../errors.ts';
 import type { WakeUp, WakeUpQueue } from '../runtime/ports.ts';
 import { chunksOf, untilDeadline } from './clients.ts';
+import { QuickSend } from './quick-send.ts';
 import { encodeWakeUp, groupIdOf } from './wake-up-message.ts';
 
 const MESSAGES_PER_REQUEST = 10;
@@ -18,10 +19,12 @@ export interface WaitingQueue extends WakeUpQueue {
 export class SqsQueue implements WaitingQueue {
   readonly #client: SQSClient;
   readonly #url: string;
+  readonly #quickSend: QuickSend;
 
   constructor(client: SQSClient, url: string) {
     this.#client = client;
     this.#url = url;
+    this.#quickSend = new QuickSend(client);
   }
 
   async send(wakeUps: readonly WakeUp[]): Promise<void> {
@@ -47,12 +50,14 @@ export class SqsQueue implements WaitingQueue {
     let entries = wakeUps.map((wakeUp, index) => ({
       Id: String(index),
       MessageBody: encodeWakeUp(wakeUp),
-      MessageGroupId: groupIdOf(wakeUp.journal),
       // An id made from the content would swallow the wake-up that a replay sends after the first was consumed.
       MessageDeduplicationId: randomUUID(),
+      MessageGroupId: groupIdOf(wakeUp.journal),
     }));
+    if (await this.#quickSend.attempt({ QueueUrl: this.#url, Entries: entries })) return;
     for (let attempt = 1; ; attempt++) {
       const command = new SendMessageBatchCommand({ QueueUrl: this.#url, Entries: entries });
+      this.#quickSend.learnFrom(command);
       const { Failed: failed = [] } = await this.#client.send(command, untilDeadline());
       const [first] = failed;
       if (!first) return;

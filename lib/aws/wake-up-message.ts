@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { SinkError } from '../errors.ts';
 import type { JournalId, WakeUp } from '../runtime/ports.ts';
 
@@ -26,10 +26,8 @@ export function decodeWakeUp(body: string): WakeUp {
 
 /** SQS takes 128 printable ASCII characters; a topic alone can have 249. */
 export function groupIdOf({ cluster, topic, partition }: JournalId): string {
-  const hash = createHash('sha256')
-    .update(JSON.stringify([cluster, topic, partition]))
-    .digest('hex');
-  return `${topic.replace(/[^\w.-]/g, '_').slice(0, 80)}-${partition}-${hash.slice(0, 32)}`;
+  const digest = hash('sha256', JSON.stringify([cluster, topic, partition]));
+  return `${topic.replace(/[^\w.-]/g, '_').slice(0, 80)}-${partition}-${digest.slice(0, 32)}`;
 }
 
 function fieldsOf(body: string): Readonly<Record<string, unknown>> {

@@ -1,0 +1,106 @@
+import type { IncomingMessage } from 'node:http';
+import type { S3Client } from '@aws-sdk/client-s3';
+import { untilDeadline } from './clients.ts';
+import { Signer } from './signature.ts';
+
+type Config = Pick<S3Client['config'], 'credentials' | 'requestHandler' | 'systemClockOffset'>;
+type Signed = Parameters<Config['requestHandler']['handle']>[0];
+export type HttpRequest = Awaited<ReturnType<Awaited<ReturnType<S3Client['config']['signer']>>['sign']>>;
+
+/** Any command of the SDK. */
+interface Command {
+  readonly middlewareStack: {
+    add(
+      middleware: <Args, Result>(next: (args: Args) => Promise<Result>) => (args: Args) => Promise<Result>,
+      options: { step: 'deserialize'; priority: 'high' },
+    ): void;
+  };
+}
+
+export interface Variation {
+  /** Goes after the model's path. */
+  readonly path?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body: Uint8Array;
+  /** SHA-256 in hex. */
+  readonly bodyHash: string;
+}
+
+export interface Reply {
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  /** Read it or resume it. */
+  readonly body: IncomingMessage;
+}
+
+/** What differs from request to request, or is the signer's to add. */
+const PER_REQUEST =
+  /^(authorization|content-length|expect|if-|amz-sdk-|x-amzn-trace-id|x-amz-(date|content-sha256|security-token))/;
+const PLAIN_PARAMETER = /^([\w-]+=[\w-]+)?$/;
+
+/**
+ * The SDK spends more CPU on working out a request than on sending it, and every partition needs two puts and a
+ * wake-up for each batch. So this repeats the last request that the SDK made with success, with another body, on the
+ * SDK's own credentials and connections. Any answer but 200 goes back to the SDK, which alone retries and explains.
+ */
+export class Repeater {
+  readonly #config: Config;
+  #model: { readonly request: HttpRequest; readonly query: string; readonly signer: Signer } | undefined;
+
+  constructor(config: Config) {
+    this.#config = config;
+  }
+
+  get isReady(): boolean {
+    return this.#model !== undefined;
+  }
+
+  /** Call it before sending the command. `pathOf` gives the path that all repeats begin with, or declines. */
+  learnFrom(command: Command, pathOf: (request: HttpRequest) => string | undefined): void {
+    command.middlewareStack.add(
+      (next) => async (args) => {
+        const result = await next(args);
+        const { request } = args as { request: HttpRequest };
+        this.#learn(request, pathOf(request));
+        return result;
+      },
+      { step: 'deserialize', priority: 'high' },
+    );
+  }
+
+  /** Undefined when the SDK has to make this request. That is then a retry, like any of its own. */
+  async attempt({ path: suffix = '', headers: own, body, bodyHash }: Variation): Promise<Reply | undefined> {
+    if (!this.#model) return undefined;
+    const { request, query, signer } = this.#model;
+    const path = request.path + suffix;
+    const unsigned = { ...request.headers, ...own, 'content-length': String(body.length) };
+    try {
+      const headers = signer.sign(
+        { method: request.method, path, query, headers: unsigned, bodyHash },
+        await this.#config.credentials(),
+        Date.now() + this.#config.systemClockOffset,
+      );
+      const signed = { ...request, path, headers, body } as Signed;
+      const { response } = await this.#config.requestHandler.handle(signed, untilDeadline());
+      response.body.on('error', () => {});
+      if (response.statusCode === 200) return response;
+      response.body.resume();
+      return undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  #learn(request: HttpRequest, path: string | undefined): void {
+    const signer = Signer.like(request.headers.authorization ?? '');
+    const query = String(new URLSearchParams(request.query as Record<string, string>));
+    if (!signer || path === undefined || !PLAIN_PARAMETER.test(query)) return;
+    const headers = Object.entries(request.headers)
+      .map(([name, value]): [string, string] => [name.toLowerCase(), value])
+      .filter(([name]) => !PER_REQUEST.test(name));
+    this.#model = {
+      request: { ...request, path, headers: Object.fromEntries(headers), body: undefined },
+      query,
+      signer,
+    };
+  }
+}
