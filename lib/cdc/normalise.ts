@@ -3,7 +3,6 @@ import type { CdcConfig, TopicConfig } from '../config/model.ts';
 import { BoundedCache } from '../formats/bounded-cache.ts';
 import type { DecodedRecord } from '../formats/decoder.ts';
 import { quoteJson } from '../formats/json-write.ts';
-import { asBuffer } from '../formats/text.ts';
 import type { Datum } from '../formats/value.ts';
 import { memberSchema } from '../rows/variant.ts';
 import { isBarredName, isUsableName } from '../tables/infer.ts';
@@ -170,6 +169,6 @@ function keyOf({ op, row }: ChangeEvent, kafkaKey: Datum, fields: readonly strin
 
 function oldKeyInHeaders({ headers }: DecodedRecord, fields: readonly string[] | undefined): string | undefined {
   const bytes = headers.findLast(({ name }) => name === OLD_KEY_HEADER)?.value;
-  const key = bytes && structuredKey({ value: asBuffer(bytes).toString() });
+  const key = bytes && structuredKey({ value: Buffer.from(bytes).toString() });
   return key && asRow(key) ? keyOfKafkaKey(key, fields) : undefined;
 }

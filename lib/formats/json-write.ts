@@ -9,19 +9,17 @@ export function quoteJson(text: string): string {
 }
 
 /** Printable ASCII with nothing to escape, which reads the same as Latin-1, UTF-8 and the inside of a JSON string. */
+export function isSimpleCode(code: number): boolean {
+  return code >= 0x20 && code <= 0x7e && code !== 0x22 && code !== 0x5c;
+}
+
 export function isSimpleText(text: string): boolean {
-  for (let at = 0; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code < 0x20 || code > 0x7e || code === 0x22 || code === 0x5c) return false;
-  }
+  for (let at = 0; at < text.length; at++) if (!isSimpleCode(text.charCodeAt(at))) return false;
   return true;
 }
 
 export function isSimpleBytes(bytes: Uint8Array, start: number, end: number): boolean {
-  for (let at = start; at < end; at++) {
-    const byte = bytes[at] as number;
-    if (byte < 0x20 || byte > 0x7e || byte === 0x22 || byte === 0x5c) return false;
-  }
+  for (let at = start; at < end; at++) if (!isSimpleCode(bytes[at] as number)) return false;
   return true;
 }
 

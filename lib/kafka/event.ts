@@ -1,11 +1,11 @@
 import { SinkError } from '../errors.ts';
-import type { KafkaBatch, KafkaHeader, KafkaRecord, SchemaMetadata, TimestampType } from './record.ts';
+import { parseHeaders } from './event-headers.ts';
+import type { KafkaBatch, KafkaRecord, SchemaMetadata, TimestampType } from './record.ts';
 
 type Fields = Readonly<Record<string, unknown>>;
 
 const EVENT_SOURCES: readonly unknown[] = ['aws:kafka', 'SelfManagedKafka', 'aws:SelfManagedKafka'];
 const TIMESTAMP_TYPES: readonly TimestampType[] = ['CREATE_TIME', 'LOG_APPEND_TIME', 'NO_TIMESTAMP_TYPE'];
-const NO_HEADERS: readonly KafkaHeader[] = [];
 
 /** Checks the shape of a Lambda Kafka event. Keys and values are not decoded, or even scanned. */
 export function parseKafkaEvent(event: unknown): KafkaBatch {
@@ -19,7 +19,7 @@ export function parseKafkaEvent(event: unknown): KafkaBatch {
     if (!Array.isArray(list)) throw invalid(`records["${name}"] is not a list`);
     let current: KafkaRecord[] = [];
     for (let index = 0; index < list.length; index++) {
-      const record = parseRecord(list[index], name, index, current[current.length - 1]);
+      const record = parseRecord(list[index], name, index);
       if (current[0]?.topic !== record.topic || current[0].partition !== record.partition) {
         const id = `${record.partition}/${record.topic}`;
         current = partitions.get(id) ?? [];
@@ -31,7 +31,7 @@ export function parseKafkaEvent(event: unknown): KafkaBatch {
   return { partitions: [...partitions.values()] };
 }
 
-function parseRecord(raw: unknown, list: string, index: number, previous: KafkaRecord | undefined): KafkaRecord {
+function parseRecord(raw: unknown, list: string, index: number): KafkaRecord {
   if (!isFields(raw)) throw invalid(`records["${list}"][${index}] is not an object`);
   const { topic, partition, offset } = raw;
   const key = raw.key ?? null;
@@ -40,7 +40,7 @@ function parseRecord(raw: unknown, list: string, index: number, previous: KafkaR
   const typeText = raw.timestampType ?? (timestamp === -1 ? 'NO_TIMESTAMP_TYPE' : 'CREATE_TIME');
   // Our own string, which later comparisons settle by its address.
   const timestampType = TIMESTAMP_TYPES.find((known) => known === typeText);
-  const headers = parseHeaders(raw.headers, previous?.headers ?? NO_HEADERS);
+  const headers = parseHeaders(raw.headers);
 
   if (typeof topic !== 'string' || topic === '') throw badField(list, index, 'topic', 'a name');
   if (!isPosition(partition)) throw badField(list, index, 'partition', 'a whole number from 0');
@@ -72,50 +72,6 @@ function parseRecord(raw: unknown, list: string, index: number, previous: KafkaR
   };
 }
 
-/** Most headers are the same from record to record, and then share one object. */
-function parseHeaders(raw: unknown, previous: readonly KafkaHeader[]): readonly KafkaHeader[] | undefined {
-  if (raw === undefined || raw === null) return NO_HEADERS;
-  if (!Array.isArray(raw)) return undefined;
-  if (raw.length === 0) return NO_HEADERS;
-  const headers: KafkaHeader[] = new Array(raw.length); // Sized, or V8 would reserve 17 places for each record.
-  let count = 0;
-  for (let index = 0; index < raw.length; index++) {
-    const header: unknown = raw[index];
-    if (!isFields(header)) return undefined;
-    for (const name in header) {
-      const known = previous[count];
-      const codes = header[name];
-      if (known?.name === name && isSameBytes(codes, known.value)) {
-        headers[count++] = known;
-        continue;
-      }
-      const value = parseBytes(codes);
-      if (value === undefined) return undefined;
-      headers[count++] = { name, value };
-    }
-  }
-  if (count < headers.length) headers.length = count;
-  return headers;
-}
-
-function isSameBytes(raw: unknown, bytes: Uint8Array | null): boolean {
-  if (!Array.isArray(raw) || raw.length !== bytes?.length) return false;
-  for (let at = 0; at < raw.length; at++) if (raw[at] !== bytes[at]) return false;
-  return true;
-}
-
-function parseBytes(raw: unknown): Buffer | null | undefined {
-  if (!Array.isArray(raw)) return raw === null ? null : undefined;
-  // V8 keeps up to 64 bytes on its own heap, which is quicker than a slice of Node's pool.
-  const bytes = raw.length <= 64 ? Buffer.alloc(raw.length) : Buffer.allocUnsafe(raw.length);
-  for (let at = 0; at < raw.length; at++) {
-    const byte: unknown = raw[at];
-    if (!isByte(byte)) return undefined;
-    bytes[at] = byte; // Lambda's bytes are signed, and wrap here.
-  }
-  return bytes;
-}
-
 function parseSchemaMetadata(raw: unknown): SchemaMetadata | undefined {
   if (!isFields(raw) || typeof raw.dataFormat !== 'string') return undefined;
   return { dataFormat: raw.dataFormat, schemaId: String(raw.schemaId ?? '') };
@@ -131,10 +87,6 @@ function isPosition(value: unknown): value is number {
 
 function isPayload(value: unknown): value is string | null {
   return value === null || typeof value === 'string';
-}
-
-function isByte(value: unknown): value is number {
-  return typeof value === 'number' && (value | 0) === value && value >= -128 && value <= 255;
 }
 
 function badField(list: string, index: number, field: string, expected: string): SinkError {

@@ -1,8 +1,14 @@
 export type TimestampType = 'CREATE_TIME' | 'LOG_APPEND_TIME' | 'NO_TIMESTAMP_TYPE';
 
+/** Printable ASCII with nothing for JSON to escape, in the list that Lambda sent: a Buffer for each would cost more. */
+export type SimpleCodes = readonly number[] & { readonly isSimple: true };
+
+/** `Buffer.from` gives the bytes of either. */
+export type HeaderBytes = Uint8Array | SimpleCodes;
+
 export interface KafkaHeader {
   readonly name: string;
-  readonly value: Uint8Array | null;
+  readonly value: HeaderBytes | null;
 }
 
 /** Present when Lambda's own schema registry integration has handled the key or value. */

@@ -5,7 +5,7 @@ import { parseJson } from '../formats/json-parse.ts';
 import { isSimpleBytes, isSimpleText, quoteJson } from '../formats/json-write.ts';
 import { textOrBase64 } from '../formats/text.ts';
 import type { Value } from '../formats/value.ts';
-import type { KafkaHeader } from '../kafka/record.ts';
+import type { HeaderBytes, KafkaHeader } from '../kafka/record.ts';
 import { type Literal, literal, type RowBuffer } from './row-buffer.ts';
 import { parseTimestamp } from './temporal.ts';
 import { writeVariant } from './variant.ts';
@@ -28,10 +28,8 @@ export class SimpleHeaders {
     let hasSameNames = headers.length === this.headers.length;
     for (let index = 0; index < headers.length; index++) {
       const header = headers[index] as KafkaHeader;
-      const last = this.headers[index];
-      if (header === last) continue;
-      if (header.value === null || !isSimpleBytes(header.value, 0, header.value.length)) return false;
-      hasSameNames &&= header.name === last?.name;
+      if (!isSimple(header.value)) return false;
+      hasSameNames &&= header.name === this.headers[index]?.name;
     }
     if (!hasSameNames && !this.label(headers.map(({ name }) => name))) return false;
     this.headers = headers;
@@ -43,7 +41,7 @@ export class SimpleHeaders {
     const { headers, labels } = this;
     for (let index = 0; index < headers.length; index++) {
       out.literal(labels[index] as Literal);
-      out.shortBytes((headers[index] as KafkaHeader).value as Uint8Array);
+      out.shortBytes((headers[index] as KafkaHeader).value as HeaderBytes);
     }
     out.literal(END);
   }
@@ -62,6 +60,10 @@ export class SimpleHeaders {
   }
 }
 
+function isSimple(value: HeaderBytes | null): boolean {
+  return Array.isArray(value) || (value instanceof Uint8Array && isSimpleBytes(value, 0, value.length));
+}
+
 /**
  * The members that headers add to RECORD_METADATA, each after a comma. As with the connector, `headers` has the last
  * value of a repeated name; `repeatedHeaders` then keeps them all.
@@ -69,7 +71,7 @@ export class SimpleHeaders {
 export function headerMembers(headers: readonly KafkaHeader[], mode: HeaderMode): string {
   const values = new Map<string, string[]>();
   for (const { name, value } of headers) {
-    const json = writeVariant(headerValue(value, mode), undefined, 'iso');
+    const json = writeVariant(headerValue(value && Buffer.from(value), mode), undefined, 'iso');
     if (!values.get(name)?.push(json)) values.set(name, [json]);
   }
   let last = '';

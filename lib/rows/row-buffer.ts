@@ -3,7 +3,7 @@ import { quoteJson } from '../formats/json-write.ts';
 /** Up to this many characters, a loop is quicker than a native call. */
 const SHORT_TEXT = 48;
 /** From this many bytes, a native copy is quicker than a loop. */
-const LONG_RUN = 200;
+const LONG_RUN = 140;
 const SLACK = 16;
 const INITIAL_BYTES = 64 * 1024;
 const MAX_SPARE_BYTES = 24 * 1024 * 1024;
@@ -104,12 +104,23 @@ export class RowBuffer {
 
   /** A whole number from 0, without the string that V8 would make and cache. */
   count(value: number): void {
-    if (value < 1000) this.digits(value, value < 10 ? 1 : value < 100 ? 2 : 3);
+    if (value < 1e9) this.smallCount(value | 0);
     else if (value < 1e15) {
-      const thousands = Math.floor(value / 1000);
-      this.count(thousands);
-      this.digits(value - thousands * 1000, 3);
+      const millions = (value / 1e6) | 0;
+      const rest = (value - millions * 1e6) | 0;
+      this.smallCount(millions);
+      this.digits((rest / 1000) | 0, 3);
+      this.digits(rest % 1000, 3);
     } else this.text(String(value));
+  }
+
+  private smallCount(value: number): void {
+    const thousands = (value / 1000) | 0;
+    const millions = (thousands / 1000) | 0;
+    const first = millions || thousands || value;
+    this.digits(first, first < 10 ? 1 : first < 100 ? 2 : 3);
+    if (millions > 0) this.digits(thousands - millions * 1000, 3);
+    if (thousands > 0) this.digits(value - thousands * 1000, 3);
   }
 
   /** The last `width` of a number's three digits, with any leading zeros. */
@@ -120,7 +131,7 @@ export class RowBuffer {
   }
 
   /** For runs too short to repay a native call. */
-  shortBytes(source: Uint8Array): void {
+  shortBytes(source: ArrayLike<number>): void {
     this.reserve(source.length);
     const { bytes, length } = this;
     for (let at = 0; at < source.length; at++) bytes[length + at] = source[at] as number;

@@ -25,10 +25,18 @@ test('K4 K5 header bytes are signed, and headers may repeat, be empty or be null
   expect(parseOne({ headers })?.headers).toEqual([
     { name: 'city', value: Buffer.from('é') },
     { name: 'city', value: Buffer.from('é') },
-    { name: 'empty', value: Buffer.alloc(0) },
+    { name: 'empty', value: [] },
     { name: 'none', value: null },
   ]);
   expect(parseOne({ headers: null })?.headers).toEqual([]);
+});
+
+test('a header stays a list only when no byte of it is signed or needs an escape', () => {
+  for (let code = -128; code <= 255; code++) {
+    const isSimple = code > 0 && code < 0x7f && JSON.stringify(String.fromCharCode(code)).length === 3;
+    const value = parseOne({ headers: [{ h: [65, code] }] })?.headers[0].value;
+    expect(value).toEqual(isSimple ? [65, code] : Buffer.from([65, code & 0xff]));
+  }
 });
 
 test("keeps the schema metadata of Lambda's registry integration", () => {
@@ -48,7 +56,7 @@ test.each([
   [eventOf({ offset: 2 ** 53 }), 'records["orders-eu-3"][0].offset'],
   [eventOf({ value: { a: 1 } }), '.value must be base64'],
   [eventOf({ headers: [{ h: 'text' }] }), '.headers'],
-  [eventOf({ headers: [{ h: [256] }] }), '.headers'],
+  ...[256, 65.5, '65', null].map((code) => [eventOf({ headers: [{ h: [65, code] }] }), '.headers']),
 ])('refuses a malformed event and names the field (%#)', (event, message) => {
   expect(() => parseKafkaEvent(event)).toThrow(message);
 });

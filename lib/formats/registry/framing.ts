@@ -1,9 +1,8 @@
 import type { RegistryConfig } from '../../config/model.ts';
-import type { KafkaRecord } from '../../kafka/record.ts';
+import type { HeaderBytes, KafkaRecord } from '../../kafka/record.ts';
 import { undecodable } from '../binary/byte-reader.ts';
 import { decompress } from '../binary/decompress.ts';
 import type { RecordSide } from '../decoder.ts';
-import { asBuffer } from '../text.ts';
 import type { SchemaId } from './registry.ts';
 
 export type RegistryType = RegistryConfig['type'];
@@ -57,9 +56,9 @@ export function bodyAfter(prefix: Prefix, bytes: Buffer): Buffer {
 /** The last header in which a Confluent producer put the prefix. */
 export function idHeaderOf({ headers }: KafkaRecord, side: RecordSide): Buffer | undefined {
   const wanted = ID_HEADERS[side];
-  let value: Uint8Array | null = null;
+  let value: HeaderBytes | null = null;
   for (const header of headers) if (header.name === wanted) value = header.value;
-  return value ? asBuffer(value) : undefined;
+  return value ? Buffer.from(value) : undefined;
 }
 
 export function parseSchemaId(text: string): SchemaId | undefined {
