@@ -12,7 +12,7 @@ import { JSON_1K, WORKLOADS } from './workloads/workloads.ts';
 
 /** A full garbage collection falls in every fourth round or so, and the median of a few would swing with it. */
 const ROUNDS = 31;
-const QUICK_LIMIT_MS = 8000;
+const QUICK_LIMIT_MS = 10_000;
 const DOCS = join(import.meta.dirname, '..', 'docs');
 
 /** Each loads on use: the last two bring in the embedded warehouse. */

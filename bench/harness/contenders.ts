@@ -25,7 +25,7 @@ export interface Contender {
 }
 
 /** V8 goes on optimising the AWS SDK's request path for a while, and a busy function lives for thousands of events. */
-const WARM_UP = { maxRounds: 40, maxCpuMs: 3000 };
+const WARM_UP = { maxRounds: 150, maxCpuMs: 5000 };
 const FEWEST_ROUNDS = 5;
 const JVM_WARM_UP_ROUNDS = 30;
 
