@@ -1,9 +1,8 @@
-import { hash } from 'node:crypto';
 import type { PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import type { PutCondition } from '../runtime/ports.ts';
 import { Repeater } from './repeater.ts';
 
-const CHECKSUM = 'x-amz-checksum-sha256';
+const CHECKSUM = 'x-amz-checksum-crc32';
 /** A key with any other character is left to the SDK, which knows how to escape it. */
 const PLAIN_KEY = /^[\w./!-]+$/;
 
@@ -25,14 +24,17 @@ export class QuickPut {
   }
 
   /** The ETag, or undefined when the SDK has to make this put. */
-  async attempt(key: string, body: Uint8Array, condition: PutCondition | undefined): Promise<string | undefined> {
+  async attempt(
+    key: string,
+    body: Uint8Array,
+    checksum: string,
+    condition?: PutCondition,
+  ): Promise<string | undefined> {
     if (!this.#repeater.isReady || !PLAIN_KEY.test(key)) return undefined;
-    // One digest serves the signature and S3's own check.
-    const digest = hash('sha256', body, 'buffer');
-    const headers: Record<string, string> = { [CHECKSUM]: digest.toString('base64') };
+    const headers: Record<string, string> = { [CHECKSUM]: checksum };
     if (condition && 'ifMatch' in condition) headers['if-match'] = condition.ifMatch;
     else if (condition) headers['if-none-match'] = '*';
-    const reply = await this.#repeater.attempt({ path: pathOf(key), headers, body, bodyHash: digest.toString('hex') });
+    const reply = await this.#repeater.attempt({ path: pathOf(key), headers, body, hasChecksum: true });
     reply?.body.resume();
     return reply?.headers.etag;
   }

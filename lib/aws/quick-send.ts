@@ -22,7 +22,7 @@ export class QuickSend {
   async attempt(batch: SendMessageBatchRequest): Promise<boolean> {
     if (!this.#repeater.isReady) return false;
     const body = Buffer.from(JSON.stringify(batch));
-    const reply = await this.#repeater.attempt({ body, bodyHash: hash('sha256', body) });
+    const reply = await this.#repeater.attempt({ body });
     if (!reply) return false;
     try {
       let text = '';

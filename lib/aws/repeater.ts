@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { S3Client } from '@aws-sdk/client-s3';
 import { untilDeadline } from './clients.ts';
@@ -22,8 +23,8 @@ export interface Variation {
   readonly path?: string;
   readonly headers?: Readonly<Record<string, string>>;
   readonly body: Uint8Array;
-  /** SHA-256 in hex. */
-  readonly bodyHash: string;
+  /** S3 checks the body against a signed header, so the signature need not read the body too. */
+  readonly hasChecksum?: boolean;
 }
 
 export interface Reply {
@@ -45,6 +46,7 @@ const PLAIN_PARAMETER = /^([\w-]+=[\w-]+)?$/;
 export class Repeater {
   readonly #config: Config;
   #model: { readonly request: HttpRequest; readonly query: string; readonly signer: Signer } | undefined;
+  #signsEveryBody = false;
 
   constructor(config: Config) {
     this.#config = config;
@@ -68,11 +70,12 @@ export class Repeater {
   }
 
   /** Undefined when the SDK has to make this request. That is then a retry, like any of its own. */
-  async attempt({ path: suffix = '', headers: own, body, bodyHash }: Variation): Promise<Reply | undefined> {
+  async attempt({ path: suffix = '', headers: own, body, hasChecksum }: Variation): Promise<Reply | undefined> {
     if (!this.#model) return undefined;
     const { request, query, signer } = this.#model;
     const path = request.path + suffix;
     const unsigned = { ...request.headers, ...own, 'content-length': String(body.length) };
+    const bodyHash = hasChecksum && !this.#signsEveryBody ? 'UNSIGNED-PAYLOAD' : hash('sha256', body);
     try {
       const headers = signer.sign(
         { method: request.method, path, query, headers: unsigned, bodyHash },
@@ -83,6 +86,7 @@ export class Repeater {
       const { response } = await this.#config.requestHandler.handle(signed, untilDeadline());
       response.body.on('error', () => {});
       if (response.statusCode === 200) return response;
+      if (response.statusCode === 403) this.#signsEveryBody = true; // A bucket's policy can demand that.
       response.body.resume();
       return undefined;
     } catch {

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import {
   DeleteObjectsCommand,
   GetObjectCommand,
@@ -51,14 +52,15 @@ export class S3Store implements ObjectStore {
     return (await this.#head(key)) !== undefined;
   }
 
-  async put(key: string, body: Uint8Array, condition?: PutCondition): Promise<string | undefined> {
+  async put(key: string, body: Uint8Array, condition?: PutCondition, crc = crc32(body)): Promise<string | undefined> {
     const { kmsKey, prefix } = this.#folder;
-    const etag = await this.#quickPut.attempt(prefix + key, body, condition);
+    const checksum = crcInBase64(crc);
+    const etag = await this.#quickPut.attempt(prefix + key, body, checksum, condition);
     if (etag) return etag;
     const command = new PutObjectCommand({
       ...this.#locate(key),
       Body: body,
-      ChecksumAlgorithm: 'SHA256',
+      ChecksumCRC32: checksum,
       ...(condition && ('ifMatch' in condition ? { IfMatch: condition.ifMatch } : { IfNoneMatch: '*' })),
       ...(kmsKey && { ServerSideEncryption: 'aws:kms', SSEKMSKeyId: kmsKey, BucketKeyEnabled: true }),
     });
@@ -136,6 +138,10 @@ export class S3Store implements ObjectStore {
       cause,
     });
   }
+}
+
+function crcInBase64(crc: number): string {
+  return btoa(String.fromCharCode(crc >>> 24, (crc >>> 16) & 0xff, (crc >>> 8) & 0xff, crc & 0xff));
 }
 
 function statusOf(error: unknown): number | undefined {

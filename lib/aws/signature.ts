@@ -1,4 +1,4 @@
-// Signature Version 4 for requests that are like one the SDK has signed. The SDK's signer takes four times the CPU.
+// Signature Version 4 for requests that are like one the SDK has signed. It derives its key once a day.
 import { createHmac, hash } from 'node:crypto';
 
 export interface Credentials {

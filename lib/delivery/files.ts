@@ -23,7 +23,7 @@ export async function stageFile(
   part: FilePart,
   attempt: number,
 ): Promise<void> {
-  await store.put(stagedKey(part, attempt), await journal.readBody(part), { ifAbsent: true });
+  await store.put(stagedKey(part, attempt), await journal.readBody(part), { ifAbsent: true }, part.section.crc);
   if (part.target.trigger === 'insertFiles') await snowpipe.insertFiles(part.target.pipe, [filePath(part, attempt)]);
 }
 

@@ -108,8 +108,9 @@ export class JournalWriter {
     // An operator's command has no time limit, and can be suspended for hours.
     if (createdAtMs - head.seenAtMs >= 2 * HEAD_TRUSTED_MS) return undefined;
     const draft = { journal: journal.id, entry: head.entry + 1, createdAtMs, ...content };
-    const { entry, bytes } = encodeEntry(draft, records, batch);
-    if (!(await journal.append(entry, bytes))) return undefined;
+    const encoded = encodeEntry(draft, records, batch);
+    if (!(await journal.append(encoded))) return undefined;
+    const { entry } = encoded;
     this.#heads.set(journalPath(journal.id), { ...head, entry: entry.entry, summary: entry.summary, createdAtMs });
     return entry;
   }

@@ -7,6 +7,7 @@ import type { KafkaRecord } from '../kafka/record.ts';
 import type { EncodedBatch, Fate, RowLocator } from '../rows/batch.ts';
 import type { JournalId } from '../runtime/ports.ts';
 import type { Target } from '../tables/targets.ts';
+import { joinCrcs } from './crc.ts';
 import { checksumOf, type Identity } from './identity.ts';
 import { deadLetterId, encodeLetters } from './letters.ts';
 import { checkVersion, compress, corrupt } from './stored.ts';
@@ -67,6 +68,13 @@ export interface JournaledRecord extends Identity {
 
 export type EntryDraft = Pick<EntryHeader, 'journal' | 'entry' | 'createdAtMs' | 'origin' | 'summary'>;
 
+export interface EncodedEntry {
+  readonly entry: Entry;
+  readonly bytes: Buffer;
+  /** CRC-32 of the bytes. */
+  readonly crc: number;
+}
+
 /** Fates are stored as numbers: a part's index, this, or below it the index of a skip rule. */
 const REJECTED = -1;
 const IDENTITY_BYTES = 24;
@@ -84,11 +92,7 @@ function identityColumns(
   ];
 }
 
-export function encodeEntry(
-  draft: EntryDraft,
-  records: readonly KafkaRecord[],
-  batch: EncodedBatch,
-): { entry: Entry; bytes: Buffer } {
+export function encodeEntry(draft: EntryDraft, records: readonly KafkaRecord[], batch: EncodedBatch): EncodedEntry {
   const tallies = batch.parts.map(() => ({ rows: 0, firstTimestamp: -1 }));
   const skipped: { rule: string; count: number }[] = [];
   const letters: DeadLetter[] = [];
@@ -120,11 +124,13 @@ export function encodeEntry(
   });
 
   const sections: Uint8Array[] = [];
-  let end = 0;
+  const placed = { length: 0, crc: 0 };
   const place = (bytes: Uint8Array): Section => {
+    const section = { start: placed.length, length: bytes.length, crc: crc32(bytes) };
     sections.push(bytes);
-    end += bytes.length;
-    return { start: end - bytes.length, length: bytes.length, crc: crc32(bytes) };
+    placed.length += bytes.length;
+    placed.crc = joinCrcs(placed.crc, section);
+    return section;
   };
   const header: EntryHeader = {
     ...draft,
@@ -144,7 +150,8 @@ export function encodeEntry(
   preamble.writeUInt32BE(ENTRY_VERSION, VERSION_AT);
   preamble.writeUInt32BE(json.length, HEADER_LENGTH_AT);
   const entry = { ...header, bodyStart: PREAMBLE_BYTES + json.length };
-  return { entry, bytes: Buffer.concat([preamble, json, ...sections]) };
+  const crc = joinCrcs(crc32(json, crc32(preamble)), placed);
+  return { entry, bytes: Buffer.concat([preamble, json, ...sections]), crc };
 }
 
 /** How many of an object's first bytes `decodeEntry` needs. */

@@ -5,7 +5,15 @@ import { SinkError } from '../errors.ts';
 import type { DeadLetter } from '../kafka/ports.ts';
 import type { JournalId, ObjectStore } from '../runtime/ports.ts';
 import { type Cursor, decodeCursor, NEW_CURSOR } from './cursor.ts';
-import { decodeEntry, decodeIdentities, type Entry, headerEnd, type JournaledRecord, type Section } from './entry.ts';
+import {
+  decodeEntry,
+  decodeIdentities,
+  type EncodedEntry,
+  type Entry,
+  headerEnd,
+  type JournaledRecord,
+  type Section,
+} from './entry.ts';
 import { cursorKey, entryKey, journalPrefix, parseEntryKey } from './keys.ts';
 import { decodeLetters } from './letters.ts';
 import { type Part, parseToken, partsOf } from './part.ts';
@@ -75,9 +83,9 @@ export class Journal {
   }
 
   /** False when that number is taken, by a rival or by this same write's first try. */
-  async append(entry: Entry, bytes: Buffer): Promise<boolean> {
+  async append({ entry, bytes, crc }: EncodedEntry): Promise<boolean> {
     const key = entryKey(this.id, entry.entry);
-    if ((await this.#store.put(key, bytes, { ifAbsent: true })) === undefined) return false;
+    if ((await this.#store.put(key, bytes, { ifAbsent: true }, crc)) === undefined) return false;
     this.#headers.set(key, entry);
     this.#written = { entry: entry.entry, bytes };
     return true;

@@ -16,8 +16,11 @@ export interface ObjectStore {
   /** A range that runs past the object's end is cut short. */
   get(key: string, range?: { readonly start: number; readonly length: number }): Promise<StoredObject | undefined>;
   exists(key: string): Promise<boolean>;
-  /** The new ETag, or undefined when the condition failed or raced, perhaps against this very write's first try. */
-  put(key: string, body: Uint8Array, condition?: PutCondition): Promise<string | undefined>;
+  /**
+   * The new ETag, or undefined when the condition failed or raced, perhaps against this very write's first try.
+   * A caller that knows the body's CRC-32 passes it, and a body that arrives with another is refused.
+   */
+  put(key: string, body: Uint8Array, condition?: PutCondition, crc?: number): Promise<string | undefined>;
   /** Ascending keys: all of them, or the first `limit`. */
   list(prefix: string, options?: { readonly startAfter?: string; readonly limit?: number }): Promise<string[]>;
   delete(keys: readonly string[]): Promise<void>;

@@ -37,9 +37,11 @@ const settings = {
   maxAttempts: 1,
 };
 const [client, sqs] = [new S3Client(settings), new SQSClient(settings)];
+let sdkSignsBodies = true;
 // Without the SDK's random request id, two signatures of one request are equal.
 const withoutIds = (next: (args: unknown) => unknown) => (args: { request: { headers: Record<string, string> } }) => {
   for (const name of ['amz-sdk-invocation-id', 'amz-sdk-request']) delete args.request.headers[name];
+  if (!sdkSignsBodies) args.request.headers['x-amz-content-sha256'] = 'UNSIGNED-PAYLOAD';
   return next(args);
 };
 const beforeSigning = { relation: 'before', toMiddleware: 'httpSigningMiddleware' } as const;
@@ -76,7 +78,9 @@ function stopTime(atMs = Date.now()) {
 const comparable = () => requests.map(({ headers, ...rest }) => ({ ...rest, ...headers, 'user-agent': '' }));
 
 beforeEach(() => {
+  requests = [];
   answers = [];
+  sdkSignsBodies = true;
   credentials = { accessKeyId: 'test', secretAccessKey: 'test', sessionToken: 'test' };
 });
 afterAll(() => {
@@ -92,12 +96,34 @@ test.each([undefined, { ifAbsent: true } as const, { ifMatch: '"1"' }])(
     const key = 'journal/arn!3aaws/a.b_c-d/0/000001';
     expect(await (await warmStore()).put(key, Buffer.from('rows'), condition)).toBe('"200"');
     expect(send).not.toHaveBeenCalled();
+    sdkSignsBodies = false;
     await newStore().put(key, Buffer.from('rows'), condition);
     const [quick, usual] = comparable();
     expect(quick).toEqual(usual);
     expect(quick).toMatchObject({ authorization: expect.stringContaining('Signature='), body: 'rows' });
   },
 );
+
+test("every put signs the body's CRC-32, or the one that the caller expects", async () => {
+  const store = newStore();
+  for (const crc of [undefined, undefined, 0xfffefd00]) await store.put('a', Buffer.from('123456789'), undefined, crc);
+  const checksums = requests.map(({ headers }) => Buffer.from(String(headers['x-amz-checksum-crc32']), 'base64'));
+  expect(checksums.map((bytes) => bytes.toString('hex'))).toEqual(['cbf43926', 'cbf43926', 'fffefd00']);
+  for (const { headers } of requests) expect(headers.authorization).toContain(';x-amz-checksum-crc32;');
+});
+
+test('once a put is forbidden, repeated puts sign their bodies as the SDK does', async () => {
+  stopTime();
+  const store = await warmStore();
+  answers = [403];
+  await store.put('a', Buffer.from('rows'));
+  await store.put('a', Buffer.from('rows'));
+  expect(send).toHaveBeenCalledOnce();
+  const [refused, usual, quick] = comparable();
+  expect(refused).toMatchObject({ 'x-amz-content-sha256': 'UNSIGNED-PAYLOAD' });
+  expect(usual).toMatchObject({ 'x-amz-content-sha256': hash('sha256', 'rows') });
+  expect(quick).toEqual(usual);
+});
 
 test.each([503, 403, 307, 'cut'] as const)('after the answer %s the SDK makes the put', async (answer) => {
   const store = await warmStore();
@@ -125,6 +151,7 @@ test.each([
   change();
   await store.put('a', Buffer.from('rows'));
   expect(send).not.toHaveBeenCalled();
+  sdkSignsBodies = false;
   await newStore().put('a', Buffer.from('rows'));
   const [before, quick, usual] = comparable();
   expect(quick).toEqual(usual);

@@ -108,8 +108,8 @@ export class World {
       exists: store.exists.bind(store),
       list: store.list.bind(store),
       delete: store.delete.bind(store),
-      put: async (key: string, body: Uint8Array, condition?: PutCondition) => {
-        const etag = await store.put(key, body, condition);
+      put: async (key: string, body: Uint8Array, condition?: PutCondition, crc?: number) => {
+        const etag = await store.put(key, body, condition, crc);
         if (etag) pipes.objectCreated(key);
         return etag;
       },

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { Clock, ObjectStore, PutCondition } from '../../lib/runtime/ports.ts';
 import type { LogFields, LogLevel, MetricContext, MetricName, Telemetry } from '../../lib/runtime/telemetry.ts';
 
@@ -18,8 +19,9 @@ export class MemoryStore implements ObjectStore {
     return this.objects.has(key);
   }
 
-  async put(key: string, body: Uint8Array, condition?: PutCondition) {
+  async put(key: string, body: Uint8Array, condition?: PutCondition, crc?: number) {
     this.requests.put++;
+    if (crc !== undefined && crc !== crc32(body)) throw new Error(`BadDigest: ${key}`);
     const present = this.objects.get(key);
     if (condition && ('ifAbsent' in condition ? present : present?.etag !== condition.ifMatch)) return undefined;
     const etag = `"${++this.#writes}"`;
