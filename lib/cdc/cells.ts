@@ -1,14 +1,14 @@
 import { fitsFixedPoint, MAX_PRECISION, MAX_SCALE, parseDecimal, survivesDouble } from '../formats/json-number.ts';
+import type { JsonSpan } from '../formats/json-span.ts';
 import { isFiniteText } from '../formats/json-write.ts';
 import { ExactNumber, type Schema, type Value } from '../formats/value.ts';
 import { Misfit, writeCell } from '../rows/cell.ts';
-import { parseColumnType } from '../tables/column-type.ts';
+import { fitsAsItIs } from '../rows/raw-row.ts';
+import { type ColumnType, parseColumnType } from '../tables/column-type.ts';
 import { inferType } from '../tables/infer.ts';
 import type { ChangeType } from './change.ts';
 
 const RULES = { style: 'iso' } as const;
-/** Debezium's marker in an array of UUIDs. */
-const UNAVAILABLE_UUID = 'b68a35a7-17ad-35b3-af2a-ae46edb4545a';
 
 /** A number with no declared type: the narrowest that holds it exactly. */
 function typeOfNumber(text: string): ChangeType {
@@ -32,15 +32,40 @@ function typeOf(value: Value, schema: Schema | undefined): ChangeType | undefine
   return type?.kind.toUpperCase() as ChangeType | undefined;
 }
 
-const COLUMN_TYPES = new Map<ChangeType, ReturnType<typeof parseColumnType>>([
+const COLUMN_TYPES = new Map<ChangeType, ColumnType>([
   ['INTEGER', parseColumnType('NUMBER(15,0)')],
   ['BIGINT', parseColumnType('NUMBER(20,0)')],
 ]);
 
+function columnTypeOf(type: ChangeType): ColumnType {
+  if (!COLUMN_TYPES.has(type)) COLUMN_TYPES.set(type, parseColumnType(type));
+  return COLUMN_TYPES.get(type) as ColumnType;
+}
+
+/** Narrowest first. */
+const VERBATIM_TYPES = (['TEXT', 'INTEGER', 'BOOLEAN', 'FLOAT', 'BIGINT'] as const).map((type) => ({
+  type,
+  columnType: columnTypeOf(type),
+}));
+/** Far below any type's limit. */
+const MAX_VERBATIM_BYTES = 1_000_000;
+
 function jsonAs(type: ChangeType, value: Value, schema: Schema | undefined): string {
-  const columnType = COLUMN_TYPES.get(type) ?? parseColumnType(type);
-  COLUMN_TYPES.set(type, columnType);
-  return writeCell(value, schema, columnType, RULES);
+  return writeCell(value, schema, columnTypeOf(type), RULES);
+}
+
+/** The type that `typedCell` gives a usual value whose JSON it leaves as it is. Undefined means "ask typedCell". */
+export function verbatimType(
+  { value, source, start, end }: JsonSpan,
+  schema: Schema | undefined,
+): ChangeType | undefined {
+  if (value !== undefined || end - start > MAX_VERBATIM_BYTES) return undefined;
+  const declared = schema && typeOf(null, schema);
+  for (const { type, columnType } of VERBATIM_TYPES) {
+    if ((schema ? type === declared : type !== 'BIGINT') && fitsAsItIs(source.bytes, start, end, columnType))
+      return type;
+  }
+  return undefined;
 }
 
 /**
@@ -58,28 +83,4 @@ export function typedCell(value: Value, schema: Schema | undefined): { type?: Ch
     const wider = isNumber ? typeOfNumber(value.text) : 'VARIANT';
     return { type: wider, json: jsonAs(wider, value, undefined) };
   }
-}
-
-/** Recognises Debezium's marker for an unchanged large value, in the form that each column type gives it. */
-export function unavailableTest(marker: string): (value: Value) => boolean {
-  const isHex = /^hex:([0-9a-f]{2})+$/i.test(marker);
-  const bytes = isHex ? Buffer.from(marker.slice(4), 'hex') : Buffer.from(marker);
-  const texts = new Set([
-    bytes.toString(),
-    ...(['base64', 'base64url', 'hex'] as const).map((form) => bytes.toString(form)),
-  ]);
-  const isMarker = (value: Value | undefined): boolean =>
-    typeof value === 'string'
-      ? value.length <= 2 * bytes.length && texts.has(value)
-      : value instanceof Uint8Array && bytes.equals(value);
-  const hstoreAsJson = JSON.stringify({ [bytes.toString()]: bytes.toString() });
-  return (value) => {
-    if (value instanceof Map) return value.size === 1 && isMarker(value.get(bytes.toString()));
-    if (!Array.isArray(value)) return isMarker(value) || value === hstoreAsJson;
-    if (value.length === 1 && (isMarker(value[0]) || value[0] === UNAVAILABLE_UUID)) return true;
-    return (
-      value.length === bytes.length &&
-      value.every((item, at) => item instanceof ExactNumber && item.text === String(bytes[at]))
-    );
-  };
 }

@@ -1,6 +1,7 @@
 import { RecordError } from '../errors.ts';
 import { parseDecimal, plainText } from '../formats/json-number.ts';
 import { parseJson } from '../formats/json-parse.ts';
+import { withoutSpans } from '../formats/json-span.ts';
 import { writeJson } from '../formats/json-write.ts';
 import { asBuffer } from '../formats/text.ts';
 import { type Datum, ExactNumber, type Value } from '../formats/value.ts';
@@ -24,6 +25,7 @@ export function structuredKey(key: Datum): Datum {
 function partText(value: Value): string {
   if (typeof value === 'string') return value;
   if (value instanceof Uint8Array) return asBuffer(value).toString('base64');
+  if (value instanceof ExactNumber && /^[1-9]\d*$/.test(value.text)) return value.text;
   const number = value instanceof ExactNumber ? parseDecimal(value.text) : undefined;
   return number && Math.abs(number.exponent) <= MAX_EXPONENT ? plainText(number) : writeJson(value);
 }
@@ -44,7 +46,8 @@ function fieldOf({ value }: Row, name: string): Value {
 
 /** Undefined unless the row has a value for every field. The order in which they are named does not matter. */
 export function keyOfRow(row: Row | undefined, fields: readonly string[]): string | undefined {
-  const parts = row ? fields.toSorted().map((name) => fieldOf(row, name)) : [];
+  const ordered = fields.length > 1 ? fields.toSorted() : fields;
+  const parts = row ? ordered.map((name) => withoutSpans(fieldOf(row, name))) : [];
   return parts.length > 0 && !parts.includes(null) ? keyText(parts) : undefined;
 }
 

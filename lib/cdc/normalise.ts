@@ -1,13 +1,10 @@
 // Turns a decoded record into the JSON of a StoredChange. It looks at one record only, so batch boundaries cannot matter.
 import type { CdcConfig, TopicConfig } from '../config/model.ts';
-import { BoundedCache } from '../formats/bounded-cache.ts';
 import type { DecodedRecord } from '../formats/decoder.ts';
-import { quoteJson } from '../formats/json-write.ts';
 import type { Datum } from '../formats/value.ts';
-import { memberSchema } from '../rows/variant.ts';
-import { isBarredName, isUsableName } from '../tables/infer.ts';
-import { typedCell, unavailableTest } from './cells.ts';
-import { CHANGE_VERSION, type ChangeType, deletesByTombstone, RECORD_KEY, type StoredChange } from './change.ts';
+import { type Literal, literal, RowBuffer } from '../rows/row-buffer.ts';
+import { CHANGE_VERSION, deletesByTombstone, type StoredChange } from './change.ts';
+import { ChangeColumns } from './columns.ts';
 import { readDebezium, readFlattened } from './formats/debezium.ts';
 import { readDms } from './formats/dms.ts';
 import { asRow, type ChangeEvent, invalidChange, type Reading, type Row } from './formats/event.ts';
@@ -15,7 +12,8 @@ import { keyOfKafkaKey, keyOfRow, structuredKey } from './key.ts';
 import { unwrapped } from './unwrap.ts';
 
 const OLD_KEY_HEADER = '__debezium.oldkey';
-const REMEMBERED_FIELDS = 10_000;
+const TYPES = literal(',"types":[');
+const ROW = literal(',"row":{');
 
 function rowOfOne(name: string, { value, schema }: Datum): Row {
   return { value: new Map([[name, value]]), schema: { type: 'struct', fields: new Map(schema && [[name, schema]]) } };
@@ -35,14 +33,12 @@ const READERS: Record<CdcConfig['format'], (value: Datum, config: CdcConfig) => 
 
 export class ChangeWriter {
   private readonly config: CdcConfig;
-  private readonly keepsCase: boolean;
-  private readonly columnNames = new BoundedCache<string, string>(REMEMBERED_FIELDS);
-  private readonly isUnavailable: ReturnType<typeof unavailableTest>;
+  private readonly columns: ChangeColumns;
+  private readonly out = new RowBuffer();
 
-  constructor({ columns }: TopicConfig, config: CdcConfig) {
+  constructor(topic: TopicConfig, config: CdcConfig) {
     this.config = config;
-    this.keepsCase = columns?.nameCase === 'preserve';
-    this.isUnavailable = config.format.startsWith('debezium') ? unavailableTest(config.unavailableValue) : () => false;
+    this.columns = new ChangeColumns(topic, config);
   }
 
   /** Throws RecordError when the value is not in the topic's format. */
@@ -50,8 +46,8 @@ export class ChangeWriter {
     return READERS[this.config.format](unwrapped(value), this.config);
   }
 
-  /** Throws RecordError when the change cannot be applied. */
-  write(event: ChangeEvent, record: DecodedRecord, table: string, nowMs: number): string {
+  /** The JSON holds until the next call. Throws RecordError when the change cannot be applied. */
+  write(event: ChangeEvent, record: DecodedRecord, table: string, nowMs: number): RowBuffer {
     const { topic, partition, offset, timestamp } = record.source;
     const { op, position, kind, server, sourceMs, fromConnector, row } = event;
     const { tableKeys = {}, key: usualKey } = this.config;
@@ -77,21 +73,28 @@ export class ChangeWriter {
       sentMs: timestamp >= 0 ? timestamp : nowMs,
       loadedMs: nowMs,
     };
-    if (op !== 'upsert' || !row) return JSON.stringify(change);
-    const { cells, types, missing } = this.columnsOf(row, asRow(kafkaKey), event.omitted ?? []);
+    const { out, columns } = this;
+    out.length = 0;
+    out.text(JSON.stringify(change));
+    if (op !== 'upsert' || !row) return out;
+    const missing = columns.read(row, this.config.format === 'upsert' ? asRow(kafkaKey) : undefined, event.omitted);
     const keyFields = fields ?? [...(asRow(kafkaKey)?.value.keys() ?? [])];
     const keyBefore = keyOfRow(event.before, keyFields);
     const replacedKey = keyBefore === key || keyBefore === keyOfRow(row, keyFields) ? undefined : keyBefore;
     const oldKey = replacedKey ?? oldKeyInHeaders(record, fields);
     const isMoved = missing.length > 0 && (oldKey !== undefined || event.isInsert);
     const rest: Partial<StoredChange> = {
-      types,
       missing: missing.length > 0 ? missing.sort() : undefined,
       moved: isMoved || undefined,
       oldKey: isMoved || replacedKey !== undefined ? oldKey : undefined,
       deletesOldKey: replacedKey !== undefined || undefined,
     };
-    return `${JSON.stringify(change).slice(0, -1)},${JSON.stringify(rest).slice(1, -1)},"row":{${cells.join(',')}}}`;
+    out.length--; // The object goes on.
+    appendList(out, TYPES, columns.types, 0x5d);
+    if (missing.length > 0 || replacedKey !== undefined) out.text(`,${JSON.stringify(rest).slice(1, -1)}`);
+    appendList(out, ROW, columns.cells, 0x7d);
+    out.byte(0x7d);
+    return out;
   }
 
   private kafkaKeyOf(record: DecodedRecord, row: Row | undefined, fields: readonly string[] = []): Datum {
@@ -104,52 +107,13 @@ export class ChangeWriter {
     const isInRow = row.value.keys().some((name) => name.toUpperCase() === field.toUpperCase());
     return isInRow ? key : rowOfOne(field, key);
   }
+}
 
-  /** The row's fields, and those of the Kafka key that it lacks. */
-  private columnsOf(
-    row: Row,
-    key: Row | undefined,
-    omitted: readonly string[],
-  ): { cells: string[]; types: [string, ChangeType][]; missing: string[] } {
-    const [cells, types]: [string[], [string, ChangeType][]] = [[], []];
-    const missing = omitted.map((field) => this.columnName(field));
-    const names = new Set<string>();
-    for (const source of key && this.config.format === 'upsert' ? [row, key] : [row]) {
-      for (const [field, value] of source.value) {
-        const name = this.columnName(field);
-        if (names.has(name) && source === key) continue;
-        if (names.has(name)) {
-          throw invalidChange(
-            `Two fields of the row would share the column ${name}. Rename one, or set columns.nameCase to "preserve".`,
-          );
-        }
-        names.add(name);
-        const isMissing = this.isUnavailable(value);
-        const { type, json } = typedCell(isMissing ? null : value, memberSchema(source.schema, field));
-        if (isMissing) missing.push(name);
-        if (type) types.push([name, type]);
-        if (json !== undefined) cells.push(`${quoteJson(name)}:${json}`);
-      }
-    }
-    return { cells, types, missing };
-  }
-
-  private columnName(field: string): string {
-    const known = this.columnNames.get(field);
-    if (known !== undefined) return known;
-    // A copy, because a slice would keep its whole record in memory.
-    const copy = structuredClone(field);
-    return this.columnNames.set(copy, this.nameFor(copy));
-  }
-
-  private nameFor(field: string): string {
-    const wanted = this.keepsCase ? field : field.toUpperCase();
-    const name = wanted === RECORD_KEY || isBarredName(wanted) ? `_${wanted}` : wanted;
-    if (isUsableName(name)) return name;
-    throw invalidChange(
-      `The field ${JSON.stringify(field.slice(0, 100))} cannot be a column, whose name has 1 to 255 characters and no control character. Rename it.`,
-    );
-  }
+/** Each of the items begins with a comma. */
+function appendList(out: RowBuffer, opening: Literal, items: RowBuffer, closing: number): void {
+  out.literal(opening);
+  if (items.length > 0) out.copy(items, 1, items.length);
+  out.byte(closing);
 }
 
 function keyOf({ op, row }: ChangeEvent, kafkaKey: Datum, fields: readonly string[] | undefined): string {

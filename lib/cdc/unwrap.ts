@@ -4,31 +4,37 @@ import { compileConnectSchema } from '../formats/connect-json/connect-schema.ts'
 import type { Decoder } from '../formats/decoder.ts';
 import { parseJson } from '../formats/json-parse.ts';
 import { writeJson } from '../formats/json-write.ts';
-import type { Datum } from '../formats/value.ts';
+import type { Datum, Value } from '../formats/value.ts';
 
 const schemas = new BoundedCache<string, ReturnType<typeof compileConnectSchema>>(32);
 
+function mayBeWrapper({ value, schema }: Datum): boolean {
+  return !schema && value instanceof Map && value.size === 2 && value.has('schema') && value.has('payload');
+}
+
 /** The payload of Kafka Connect's `{schema, payload}` wrapper, typed by its schema. Anything else is left as it is. */
 export function unwrapped(datum: Datum): Datum {
-  const { value } = datum;
-  if (datum.schema || !(value instanceof Map) || value.size !== 2) return datum;
-  const [node, payload] = [value.get('schema'), value.get('payload')];
-  if (payload === undefined || !(node === null || (node instanceof Map && node.has('type')))) return datum;
+  if (!mayBeWrapper(datum)) return datum;
+  const members = datum.value as Map<string, Value>;
+  const [node, payload] = [members.get('schema'), members.get('payload') ?? null];
+  if (!(node === null || (node instanceof Map && node.has('type')))) return datum;
   if (node === null || payload === null) return { value: payload };
   const text = writeJson(node);
   const { schema, convert } = schemas.get(text) ?? schemas.set(text, compileConnectSchema(node));
   return { value: convert(payload), schema };
 }
 
-/** Makes a decoder of wrapped JSON take bare JSON too. A wrapper that is at fault fails again in `unwrapped`. */
-export function withOptionalWrapper(wrapped: Decoder): Decoder {
+/** Makes a decoder of JSON take it both wrapped and bare. A wrapper that is at fault fails again in `unwrapped`. */
+export function withOptionalWrapper(decoder: Decoder, expectsWrapper: boolean): Decoder {
   return {
-    prepare: (records) => wrapped.prepare(records),
-    decode(bytes, record) {
+    prepare: (records) => decoder.prepare(records),
+    decode(bytes, record, shortcut) {
       try {
-        return wrapped.decode(bytes, record);
+        const datum = decoder.decode(bytes, record, shortcut);
+        // `unwrapped` converts in place, and so needs a whole value that is this record's own.
+        return datum.recurs && mayBeWrapper(datum) ? decoder.decode(bytes, record) : datum;
       } catch (error) {
-        if (!(error instanceof RecordError)) throw error;
+        if (!expectsWrapper || !(error instanceof RecordError)) throw error;
         return unwrapped({ value: bytes.length === 0 ? null : parseJson(bytes) });
       }
     },

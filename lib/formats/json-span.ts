@@ -1,7 +1,7 @@
 import type { ByteSource, RowBuffer } from '../rows/row-buffer.ts';
 import { parseJson } from './json-parse.ts';
 import { isSimpleBytes } from './json-write.ts';
-import type { Value } from './value.ts';
+import { ExactNumber, type Value } from './value.ts';
 
 /**
  * Stands for a value that nothing has needed to look at: checked JSON, byte for byte as a VARIANT is to get it.
@@ -24,9 +24,16 @@ export class JsonSpan {
   read(): Value {
     if (this.value !== undefined) return this.value;
     if (this.reread) return this.reread();
-    const { bytes } = this.source;
-    const isSimpleString = bytes[this.start] === 0x22 && isSimpleBytes(bytes, this.start + 1, this.end - 1);
-    return isSimpleString ? bytes.toString('latin1', this.start + 1, this.end - 1) : this.parse();
+    const {
+      source: { bytes },
+      start,
+      end,
+    } = this;
+    const first = bytes[start] as number;
+    if (first >= 0x30 && first <= 0x39) return new ExactNumber(bytes.toString('latin1', start, end));
+    if (first !== 0x22) return this.parse();
+    if (isSimpleBytes(bytes, start + 1, end - 1)) return bytes.toString('latin1', start + 1, end - 1);
+    return JSON.parse(bytes.toString('utf8', start, end));
   }
 
   copyTo(out: RowBuffer): void {

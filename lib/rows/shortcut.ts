@@ -1,11 +1,24 @@
-import type { TopicConfig } from '../config/model.ts';
+import type { CdcConfig, TopicConfig } from '../config/model.ts';
 import type { TransformConfig } from '../config/transform-model.ts';
 import type { Shortcut } from '../formats/decoder.ts';
+
+/** The members that a change is taken apart by. */
+const CHANGE_PARTS: Record<CdcConfig['format'], readonly string[]> = {
+  debezium: ['op', 'before', 'after', 'source'],
+  'debezium-flat': [],
+  dms: ['data', 'metadata'],
+  upsert: [],
+};
 
 /** What the value's decoder may leave unread. Undefined when the topic's settings look at nearly everything. */
 export function shortcutOf(topic: TopicConfig): Shortcut | undefined {
   const { transforms } = topic;
-  if (topic.cdc || topic.iceberg?.version === 2) return undefined;
+  if (topic.iceberg?.version === 2) return undefined;
+  if (topic.cdc) {
+    const isAsSent =
+      topic.value.format === 'json' && transforms.every(({ type }) => type === 'regexRouter' || type === 'filter');
+    return isAsSent ? { inspected: new Set(CHANGE_PARTS[topic.cdc.format]), wholeStyle: undefined } : undefined;
+  }
   if (transforms.some(({ type }) => type === 'valueToKey') && transforms.some(isOnKey)) return undefined;
   const inspected = new Set<string>();
   // Backwards, because a field is inspected also when it is later renamed to one that is.

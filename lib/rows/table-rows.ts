@@ -10,8 +10,10 @@ import { type MetadataWriter, type Provenance, structuredMetadata } from './meta
 import { PartWriter } from './part-writer.ts';
 import { PlainRow } from './plain-row.ts';
 import type { RawRowWriter } from './raw-row.ts';
-import { type Literal, literal } from './row-buffer.ts';
+import { type Literal, literal, type RowBuffer } from './row-buffer.ts';
 import type { BoundTable } from './topic-plan.ts';
+
+const CHANGE_LABEL = literal(`,"${RECORD_CHANGE}":`);
 
 /** One batch's rows for one table, and the changes that they need of it. */
 export class TableRows {
@@ -46,11 +48,14 @@ export class TableRows {
   }
 
   /** `change` is the JSON of a change topic's StoredChange. */
-  add(index: number, provenance: Provenance, value: Datum, change?: string): void {
+  add(index: number, provenance: Provenance, value: Datum, change?: RowBuffer): void {
     const refusedBefore = this.refusedRecord;
     this.refusedRecord = true; // Stands if anything below throws.
     this.beginRow(provenance);
-    if (change) this.writer.buffer.text(`,"${RECORD_CHANGE}":${change}`);
+    if (change) {
+      this.writer.buffer.literal(CHANGE_LABEL);
+      this.writer.buffer.copy(change, 0, change.length);
+    }
     const row = new PlainRow(this.binding, this.writer.buffer);
     row.write(value);
     if (row.needs.length > 0) this.evolution.accept(row.needs);

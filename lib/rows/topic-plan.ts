@@ -41,8 +41,8 @@ export async function planTopic(pipeline: Pipeline, topic: TopicConfig, schemas:
   const untouched = isPlainJson(topic.value) && !transform && !topic.includeFields && !topic.routing && !topic.cdc;
   const decoderOf = async (side: RecordSide): Promise<Decoder> => {
     const [format, decoder] = [topic[side], await createDecoder(topic[side], side, schemas)];
-    if (!topic.cdc || format.format !== 'json' || !format.envelope) return decoder;
-    return (await import('../cdc/unwrap.ts')).withOptionalWrapper(decoder);
+    if (!topic.cdc || format.format !== 'json') return decoder;
+    return (await import('../cdc/unwrap.ts')).withOptionalWrapper(decoder, format.envelope);
   };
   const bound = new WeakMap<TableLayout, BoundTable>();
   return {

@@ -36,24 +36,45 @@ export function appendVariant(out: RowBuffer, value: Value, schema: Schema | und
   else out.text(writeJson(value));
 }
 
-/** Labels and schemas for the members of an object that comes again and again. */
-const membersByShape = new WeakMap<Datum, { label: Literal; member: Value; schema: Schema | undefined }[]>();
+/** An object that comes again and again: each span with the fixed text before it, and the text after the last. */
+interface Template {
+  readonly slots: { text: Literal; span: JsonSpan; schema: Schema | undefined }[];
+  readonly end: Literal;
+}
 
-/** As appendVariant, for a recurring datum that is an object with members. */
+const templates = new WeakMap<Datum, Template>();
+
+function templateOf(datum: Datum, style: TemporalStyle): Template {
+  const slots: Template['slots'] = [];
+  let text = '';
+  const add = (value: Value, schema: Schema | undefined): void => {
+    if (value instanceof JsonSpan) {
+      slots.push({ text: literal(text), span: value, schema });
+      text = '';
+    } else if (value instanceof Map && value.size > 0) {
+      [...value].forEach(([name, member], index) => {
+        text += `${index === 0 ? '{' : ','}${quoteJson(name)}:`;
+        add(member, memberSchema(schema, name));
+      });
+      text += '}';
+    } else text += writeVariant(value, schema, style);
+  };
+  add(datum.value, datum.schema);
+  return { slots, end: literal(text) };
+}
+
+/** As appendVariant, for a recurring datum. */
 export function appendRecurring(out: RowBuffer, datum: Datum, style: TemporalStyle): void {
-  let members = membersByShape.get(datum);
-  if (!members) {
-    members = [...(datum.value as Map<string, Value>)].map(([name, member], index) => {
-      const label = literal(`${index === 0 ? '{' : ','}${quoteJson(name)}:`);
-      return { label, member, schema: memberSchema(datum.schema, name) };
-    });
-    membersByShape.set(datum, members);
+  let template = templates.get(datum);
+  if (!template) {
+    template = templateOf(datum, style);
+    templates.set(datum, template);
   }
-  for (const { label, member, schema } of members) {
-    out.literal(label);
-    appendVariant(out, member, schema, style);
+  for (const { text, span, schema } of template.slots) {
+    out.literal(text);
+    appendVariant(out, span, schema, style);
   }
-  out.byte(0x7d);
+  out.literal(template.end);
 }
 
 const scratch = new RowBuffer();

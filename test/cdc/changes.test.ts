@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { typedCell, unavailableTest } from '../../lib/cdc/cells.ts';
+import { typedCell } from '../../lib/cdc/cells.ts';
+import { unavailableTest } from '../../lib/cdc/unavailable.ts';
 import { loadConfig } from '../../lib/config/load.ts';
 import { ExactNumber, type Schema } from '../../lib/formats/value.ts';
 import { fileOf, messageFor, V3 } from '../config/support.ts';

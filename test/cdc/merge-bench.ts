@@ -62,7 +62,9 @@ export function normalise(cdc: CdcConfig, { value, key, headers = {}, ...place }
     source: recordOf(place),
   };
   const reading = writer.read(record.value);
-  return typeof reading === 'string' ? reading : writer.write(reading, record, 'ORDERS', START_MS);
+  if (typeof reading === 'string') return reading;
+  const { bytes, length } = writer.write(reading, record, 'ORDERS', START_MS);
+  return bytes.toString('utf8', 0, length);
 }
 
 export async function startBench() {

@@ -1,4 +1,4 @@
-import type { FormatConfig } from '../../lib/config/model.ts';
+import type { CdcConfig, FormatConfig } from '../../lib/config/model.ts';
 import type { Random } from '../simulation/random.ts';
 
 /** A topic's format, and its next value, which is usually valid. */
@@ -63,7 +63,7 @@ const LEAVES: [schema: object, texts: string[]][] = [
   ],
 ];
 
-function documents(random: Random, oddness: number): Maker {
+function makers(random: Random, oddness: number) {
   const [comma, colon] = random.pick([
     [',', ':'],
     [',', ':'],
@@ -95,6 +95,11 @@ function documents(random: Random, oddness: number): Maker {
         depth < 2 && random.chance(0.25) ? row(depth + 1) : leaf(random.pick(LEAVES)),
       ]),
     );
+  return { leaf, struct, row };
+}
+
+function documents(random: Random, oddness: number): Maker {
+  const { leaf, struct, row } = makers(random, oddness);
   if (random.chance(0.5)) return row(0);
   const [state, op] = [row(1), leaf([{ type: 'string' }, ['"c"', '"u"', '"u"', '"d"', '"t"']])];
   return struct([
@@ -111,11 +116,74 @@ export function jsonSource(random: Random): Source {
 }
 
 export function envelopeSource(random: Random): Source {
-  const makers = [documents(random, 0.03), documents(random, 0.03)];
+  const kinds = [documents(random, 0.03), documents(random, 0.03)];
   return {
     format: { format: 'json', envelope: true },
     next() {
-      const { schema, make } = random.pick(makers);
+      const { schema, make } = random.pick(kinds);
+      return `{"schema":${random.chance(0.1) ? 'null' : JSON.stringify(schema)},"payload":${make()}}`;
+    },
+  };
+}
+
+const MARKER = '__debezium_unavailable_value';
+/** With a text as long as the marker, and the marker's other forms. */
+const UNAVAILABLE = [MARKER, MARKER.toUpperCase(), btoa(MARKER), JSON.stringify({ [MARKER]: MARKER }), [MARKER]];
+const ROW_NAMES = ['a', 'A', 'b', 'é"', 'op', 'source', 'data', 'BI_id', 'record_key'];
+
+function changes(random: Random, format: CdcConfig['format']): Maker {
+  const { leaf, struct, row } = makers(random, 0.03);
+  const text = (...texts: unknown[]) => leaf([{ type: 'string' }, texts.map((one) => JSON.stringify(one))]);
+  const number = (...texts: string[]) => leaf([{ type: 'int64' }, texts]);
+  const cell = () =>
+    random.pick([() => text(...UNAVAILABLE), () => row(2), ...Array(4).fill(() => leaf(random.pick(LEAVES)))])();
+  const columns: [string, Maker][] = [
+    ['id', random.chance(0.7) ? number(...INTEGERS, '70', '1234567890123456') : text(...TEXTS)],
+    ...ROW_NAMES.filter((name) => random.chance(name === 'A' ? 0.1 : 0.5)).map((name): [string, Maker] => [
+      name,
+      cell(),
+    ]),
+  ];
+  const state = struct(columns);
+  const op = text('c', 'u', 'u', 'r', 'd', 't');
+  const source: [string, Maker][] = [
+    ['version', text('3.0', '')],
+    ['connector', text('postgresql')],
+    ['ts_ms', number('0', '1700000000000')],
+    ['snapshot', text('false', 'false', 'last', 'incremental')],
+    ['sequence', text('["90","80"]', '[null,"80"]')],
+    [random.pick(['lsn', 'pos', 'scn']), number(...INTEGERS)],
+  ];
+  if (format === 'upsert') return state;
+  if (format === 'debezium-flat')
+    return struct([...columns, ['__op', op], ...source.map(([name, maker]): [string, Maker] => [`__${name}`, maker])]);
+  if (format === 'debezium')
+    return struct([
+      ['before', state],
+      ['after', state],
+      ['source', struct(source)],
+      ['op', op],
+    ]);
+  const metadata = struct([
+    ['operation', text('load', 'insert', 'update', 'update', 'delete')],
+    ['table-name', text('orders', 'größe')],
+    ['stream-position', text('bin.000002:154:0', '16/B374D848.1.16/B374D848')],
+  ]);
+  return struct([
+    ['data', state],
+    ['before-image', state],
+    ['metadata', metadata],
+  ]);
+}
+
+/** Change events, bare or in Connect's wrapper, whichever the topic expects. */
+export function changeSource(random: Random, format: CdcConfig['format']): Source {
+  const { schema, make } = changes(random, format);
+  const wrappedShare = random.pick([0, 0, 0.5, 1]);
+  return {
+    format: { format: 'json', envelope: random.chance(wrappedShare === 0 ? 0.1 : 0.7) },
+    next() {
+      if (!random.chance(wrappedShare)) return make();
       return `{"schema":${random.chance(0.1) ? 'null' : JSON.stringify(schema)},"payload":${make()}}`;
     },
   };

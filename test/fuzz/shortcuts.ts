@@ -1,14 +1,15 @@
 // Each check encodes seeded records twice, with the decoders' shortcuts and without, and demands the same bytes.
 import { deepStrictEqual } from 'node:assert/strict';
-import type { TopicConfig } from '../../lib/config/model.ts';
+import type { CdcConfig, TopicConfig } from '../../lib/config/model.ts';
 import { JsonSpan } from '../../lib/formats/json-span.ts';
 import { createEncoder } from '../../lib/rows/encoder.ts';
 import { planTopic } from '../../lib/rows/topic-plan.ts';
+import { cdcOf } from '../cdc/merge-bench.ts';
 import { Random } from '../simulation/random.ts';
 import { recordOf, topicOf } from '../support/builders.ts';
 import { columnsOf, encoding, outcomesOf } from '../support/encoding.ts';
 import { avroSource, protobufSource } from './binary-sources.ts';
-import { envelopeSource, jsonSource, type Source } from './json-sources.ts';
+import { changeSource, envelopeSource, jsonSource, type Source } from './json-sources.ts';
 
 const RECORDS = 60;
 const JSON_KEYS = [null, '', 'null', '7', '1e400', '"é"', '"a\\/"', '{"id":1}', '{"id": 1}', ' 1', '1 ', '{"id":1}}'];
@@ -112,10 +113,24 @@ function check(sourceOf: (random: Random) => Source, settings: (random: Random) 
 
 const mostlyWhole = (random: Random) => (random.chance(0.7) ? {} : settingsOf(random));
 
+function checkChanges(format: CdcConfig['format']) {
+  return check(
+    (random) => changeSource(random, format),
+    (random) => ({
+      cdc: cdcOf({ format, key: random.pick([['id'], ['id'], ['ID'], ['id', 'a'], undefined]), largeColumns: ['b'] }),
+      ...(random.chance(0.2) && { columns: columnsOf({ nameCase: random.pick(['upper', 'preserve']) }) }),
+    }),
+  );
+}
+
 /** By name. Each takes a seed, and throws when the two paths differ. */
 export const SHORTCUT_CHECKS = {
   'JSON shapes': check(jsonSource, settingsOf),
   "Connect's envelope": check(envelopeSource, settingsOf),
   Avro: check(avroSource, mostlyWhole),
   Protobuf: check(protobufSource, mostlyWhole),
+  'cdc from Debezium': checkChanges('debezium'),
+  'cdc from flattened Debezium': checkChanges('debezium-flat'),
+  'cdc from DMS': checkChanges('dms'),
+  'cdc from upserts': checkChanges('upsert'),
 };

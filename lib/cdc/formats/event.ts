@@ -1,9 +1,10 @@
 import { RecordError } from '../../errors.ts';
+import { opened } from '../../formats/json-span.ts';
 import { type Datum, ExactNumber, type Value } from '../../formats/value.ts';
 import { memberSchema } from '../../rows/variant.ts';
 import type { StoredChange } from '../change.ts';
 
-/** An object, with its schema if it has one. */
+/** An object, with its schema if it has one. Its members may be spans. */
 export interface Row extends Datum {
   readonly value: ReadonlyMap<string, Value> & Value;
 }
@@ -33,11 +34,13 @@ export function asRow(datum: Datum): Row | undefined {
   return datum.value instanceof Map ? (datum as Row) : undefined;
 }
 
-export function rowAt({ value, schema }: Row, name: string): Row | undefined {
-  return asRow({ value: value.get(name) ?? null, schema: memberSchema(schema, name) });
+export function rowAt({ value, schema, recurs }: Row, name: string): Row | undefined {
+  const member = value.get(name) ?? null;
+  return asRow({ value: opened(member), schema: memberSchema(schema, name), recurs: recurs && member instanceof Map });
 }
 
-export function textOf(value: Value | undefined): string | undefined {
+export function textOf(member: Value | undefined): string | undefined {
+  const value = member && opened(member);
   if (value instanceof ExactNumber) return value.text;
   return typeof value === 'string' || typeof value === 'boolean' ? String(value) : undefined;
 }

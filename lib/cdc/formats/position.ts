@@ -21,10 +21,12 @@ export function fileNumber(name: string | undefined): bigint | undefined {
 /** Text that sorts as the numbers do: each has its length in front. Undefined without the first. */
 export function positionOf(...parts: readonly (bigint | undefined)[]): string | undefined {
   if (parts[0] === undefined) return undefined;
-  return parts.reduce(
-    (text, part = 0n) => `${text}.${String(String(part).length).padStart(2, '0')}${part}`,
-    UNKNOWN_POSITION,
-  );
+  let position = UNKNOWN_POSITION;
+  for (const part of parts) {
+    const digits = String(part ?? 0);
+    position += `.${digits.length < 10 ? '0' : ''}${digits.length}${digits}`;
+  }
+  return position;
 }
 
 /** A PostgreSQL LSN, as a number or as the server prints it: `16/B374D848`. */
