@@ -10,7 +10,7 @@ import { type Blocks, replaceBlocks } from './report/markdown.ts';
 import { type CpuResult, measureCpu } from './sections/cpu.ts';
 import { JSON_1K, WORKLOADS } from './workloads/workloads.ts';
 
-/** A full garbage collection falls in every fourth round or so, and the median of a few would swing with it. */
+/** A garbage collection falls in some rounds, and the median of a few would swing with it. */
 const ROUNDS = 31;
 const QUICK_LIMIT_MS = 10_000;
 const DOCS = join(import.meta.dirname, '..', 'docs');

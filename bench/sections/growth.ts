@@ -3,7 +3,7 @@ import { encodeEntry } from '../../lib/journal/entry.ts';
 import { cursorKey, entryKey } from '../../lib/journal/keys.ts';
 import { emptySummary, extendSummary } from '../../lib/journal/summary.ts';
 import { recordOf } from '../../test/support/builders.ts';
-import { enter, race, warmUp } from '../harness/contenders.ts';
+import { type ContenderName, enter, race, warmUp } from '../harness/contenders.ts';
 import { CLUSTER, createRig, PREFIX, type Rig } from '../harness/rig.ts';
 import { median } from '../harness/statistics.ts';
 import type { Workshop } from '../harness/workshop.ts';
@@ -11,26 +11,31 @@ import { type Blocks, figure, table, verdict } from '../report/markdown.ts';
 import { TOPIC } from '../workloads/event.ts';
 import { JSON_1K, wideWorkload } from '../workloads/workloads.ts';
 
-const ROUNDS = 15;
+const ROUNDS = 31;
 const FLAT = 1.25;
 
 interface Series {
   readonly title: string;
   readonly sizes: readonly number[];
   readonly unit: string;
+  /** Measured in our place, for comparison. */
+  readonly peer?: ContenderName;
   rigOf(workshop: Workshop, size: number): Promise<Rig>;
   /** How many of `unit` a millisecond for each record makes. */
   scale(size: number): number;
 }
 
+const PARTITIONS: Series = {
+  title: 'Partitions in an event',
+  sizes: [1, 4, 20, 200],
+  unit: 'µs a record',
+  rigOf: (workshop, partitions) => createRig(workshop, JSON_1K, { partitions }),
+  scale: () => 1000,
+};
+
 const SERIES: readonly Series[] = [
-  {
-    title: 'Partitions in an event',
-    sizes: [1, 4, 20, 200],
-    unit: 'µs a record',
-    rigOf: (workshop, partitions) => createRig(workshop, JSON_1K, { partitions }),
-    scale: () => 1000,
-  },
+  PARTITIONS,
+  { ...PARTITIONS, title: 'The same for the floor', sizes: [1, 200], peer: 'floor' },
   {
     title: 'Columns',
     sizes: [10, 100, 1000],
@@ -64,14 +69,15 @@ async function fillJournal(rig: Rig, entries: number): Promise<Rig> {
   return rig;
 }
 
-async function measureSeries(workshop: Workshop, { title, sizes, unit, rigOf, scale }: Series): Promise<string[][]> {
+async function measureSeries(workshop: Workshop, series: Series): Promise<string[][]> {
+  const { title, sizes, unit, peer, rigOf, scale } = series;
   await using stack = new AsyncDisposableStack();
   const points = [];
   for (const size of sizes) {
     const rig = stack.use(await rigOf(workshop, size));
-    const contender = await enter(rig, 'ours');
+    const contender = await enter(rig, peer ?? 'ours');
     await contender.invoke();
-    const firstRequests = rig.endpoint.requests;
+    const firstRequests = peer ? undefined : rig.endpoint.requests;
     await warmUp(contender);
     points.push({ size, records: rig.event.records, contender, firstRequests });
   }
@@ -84,7 +90,7 @@ async function measureSeries(workshop: Workshop, { title, sizes, unit, rigOf, sc
   );
   return points.map(({ size, firstRequests }, index) => {
     const ratio = (costs[index] ?? 0) / (costs[0] ?? 0);
-    const judged = index === points.length - 1 ? ` (${verdict(ratio <= FLAT)})` : '';
+    const judged = !peer && index === points.length - 1 ? ` (${verdict(ratio <= FLAT)})` : '';
     const cost = `${figure(costs[index], 1)} ${unit}`;
     return [index === 0 ? title : '', figure(size), cost, `${figure(ratio, 2)}×${judged}`, figure(firstRequests)];
   });

@@ -6,7 +6,7 @@ import type { Workshop } from '../harness/workshop.ts';
 import { type Blocks, figure, table } from '../report/markdown.ts';
 import { JSON_1K, WORKLOADS, type Workload } from '../workloads/workloads.ts';
 
-const INVOCATIONS = 120;
+const INVOCATIONS = 240;
 const PROFILED = ['json-200b', 'json-1k', 'json-50k', 'avro', 'protobuf', 'debezium'];
 const REQUESTS = 'Requests and logs: signing, checksums, HTTP';
 
