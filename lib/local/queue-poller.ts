@@ -6,6 +6,7 @@ import {
   type SendMessageBatchCommandInput,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
+import type { HttpRequest } from '../aws/repeater.ts';
 import { SqsQueue } from '../aws/sqs-queue.ts';
 import type { QueueMessage } from '../runtime/wake-up-batch.ts';
 import type { LocalAws } from './aws.ts';
@@ -44,6 +45,13 @@ export class QueuePoller {
           next({ ...args, input: this.#onVirtualTime(commandName, args.input) }),
       { step: 'initialize' },
     );
+    // Repeated sends pass no middleware, so they are watched on their way out.
+    const { requestHandler } = watched.config;
+    const handle = requestHandler.handle.bind(requestHandler);
+    requestHandler.handle = (request: HttpRequest, options) => {
+      this.#noteDelays(request);
+      return handle(request as Parameters<typeof handle>[0], options);
+    };
     this.queue = new SqsQueue(watched, url);
   }
 
@@ -106,12 +114,15 @@ export class QueuePoller {
     await this.#sqs.send(new DeleteMessageCommand({ QueueUrl: this.#url, ReceiptHandle: receiptHandle }));
   }
 
-  #onVirtualTime<Input extends object>(commandName: string | undefined, input: Input): Input {
-    if (commandName === 'SendMessageBatchCommand') {
-      for (const { MessageDeduplicationId = '' } of (input as SendMessageBatchCommandInput).Entries ?? []) {
-        this.#delayed.set(MessageDeduplicationId, this.#after(this.#times.delaySeconds));
-      }
+  #noteDelays({ headers, body }: HttpRequest): void {
+    if (headers['x-amz-target'] !== 'AmazonSQS.SendMessageBatch') return;
+    const { Entries = [] }: SendMessageBatchCommandInput = JSON.parse(new TextDecoder().decode(body));
+    for (const { MessageDeduplicationId = '' } of Entries) {
+      this.#delayed.set(MessageDeduplicationId, this.#after(this.#times.delaySeconds));
     }
+  }
+
+  #onVirtualTime<Input extends object>(commandName: string | undefined, input: Input): Input {
     if (commandName !== 'ChangeMessageVisibilityCommand') return input;
     const { ReceiptHandle = '', VisibilityTimeout = 0 } = input as ChangeMessageVisibilityCommandInput;
     if (this.#hidden.has(ReceiptHandle)) this.#hidden.set(ReceiptHandle, this.#after(VisibilityTimeout));

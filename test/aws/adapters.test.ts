@@ -127,6 +127,18 @@ describe('the queue', () => {
     expect(await poller.receive()).toMatchObject([{ body: first.body }]);
   });
 
+  test('every wake-up is delayed, not only the first that a process sends', async () => {
+    const clock = new VirtualClock(0);
+    const times = { delaySeconds: 10, visibilitySeconds: 360 };
+    const poller = new QueuePoller(aws, await aws.createQueue('delays.fifo'), clock, times);
+    for (const partition of [0, 1, 2]) {
+      const sentAtMs = clock.now();
+      await poller.queue.send([wakeUpOf(partition)]);
+      expect(await poller.receiveWhenDue()).toHaveLength(1);
+      expect(clock.now() - sentAtMs).toBe(10_000);
+    }
+  });
+
   test('sends ten a request, resends failed entries, and fails when they keep failing', async () => {
     const failed = { Failed: [{ Id: '3', Code: 'InternalError' }] };
     const wakeUps = Array.from({ length: 11 }, (_, partition) => wakeUpOf(partition));
