@@ -33,10 +33,12 @@ export interface Reply {
   readonly body: IncomingMessage;
 }
 
-/** What differs from request to request, or is the signer's to add. */
+/** What differs from request to request, or is the signer's to add. Repeats go without the SDK's ids and trace. */
 const PER_REQUEST =
   /^(authorization|content-length|expect|if-|amz-sdk-|x-amzn-trace-id|x-amz-(date|content-sha256|security-token))/;
 const PLAIN_PARAMETER = /^([\w-]+=[\w-]+)?$/;
+/** After this many repeats in a row were refused, they are not worth the extra requests. */
+const MAX_REFUSALS = 100;
 
 /**
  * The SDK spends more CPU on working out a request than on sending it, and every partition needs two puts and a
@@ -47,13 +49,14 @@ export class Repeater {
   readonly #config: Config;
   #model: { readonly request: HttpRequest; readonly query: string; readonly signer: Signer } | undefined;
   #signsEveryBody = false;
+  #refusalsInARow = 0;
 
   constructor(config: Config) {
     this.#config = config;
   }
 
   get isReady(): boolean {
-    return this.#model !== undefined;
+    return this.#model !== undefined && this.#refusalsInARow < MAX_REFUSALS;
   }
 
   /** Call it before sending the command. `pathOf` gives the path that all repeats begin with, or declines. */
@@ -85,13 +88,18 @@ export class Repeater {
       const signed = { ...request, path, headers, body } as Signed;
       const { response } = await this.#config.requestHandler.handle(signed, untilDeadline());
       response.body.on('error', () => {});
+      this.#note(response.statusCode);
       if (response.statusCode === 200) return response;
-      if (response.statusCode === 403) this.#signsEveryBody = true; // A bucket's policy can demand that.
       response.body.resume();
       return undefined;
     } catch {
       return undefined;
     }
+  }
+
+  #note(status: number): void {
+    if (status === 403) this.#signsEveryBody = true; // A bucket's policy can demand that.
+    this.#refusalsInARow = status === 400 || status === 403 ? this.#refusalsInARow + 1 : 0;
   }
 
   #learn(request: HttpRequest, path: string | undefined): void {

@@ -8,13 +8,15 @@ import { SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { S3Store } from '../../lib/aws/s3-store.ts';
 import { SqsQueue } from '../../lib/aws/sqs-queue.ts';
+import { withDeadline } from '../../lib/runtime/deadline.ts';
 
 let requests: { url?: string; headers: IncomingMessage['headers']; body: string }[] = [];
-let answers: (number | 'cut' | 'cut short' | 'one failed' | 'garbled')[] = [];
+let answers: (number | 'silence' | 'cut' | 'cut short' | 'one failed' | 'garbled')[] = [];
 const server = createServer(async (request, response) => {
   const body = await text(request);
   requests.push({ url: request.url, headers: request.headers, body });
   const answer = answers.shift() ?? 200;
+  if (answer === 'silence') return;
   if (answer === 'cut') response.destroy();
   else if (answer === 'cut short') response.write('{"Successful":[', () => response.destroy());
   else if (request.method === 'PUT') response.writeHead(Number(answer), { etag: `"${answer}"` }).end();
@@ -81,6 +83,7 @@ beforeEach(() => {
   requests = [];
   answers = [];
   sdkSignsBodies = true;
+  client.config.systemClockOffset = 0;
   credentials = { accessKeyId: 'test', secretAccessKey: 'test', sessionToken: 'test' };
 });
 afterAll(() => {
@@ -123,6 +126,37 @@ test('once a put is forbidden, repeated puts sign their bodies as the SDK does',
   expect(refused).toMatchObject({ 'x-amz-content-sha256': 'UNSIGNED-PAYLOAD' });
   expect(usual).toMatchObject({ 'x-amz-content-sha256': hash('sha256', 'rows') });
   expect(quick).toEqual(usual);
+});
+
+test('repeats stop when they are always refused', async () => {
+  const store = await warmStore();
+  for (let put = 0; put < 100; put++) {
+    answers = [400];
+    await store.put('a', Buffer.from('rows'));
+  }
+  expect(requests).toHaveLength(200);
+  await store.put('a', Buffer.from('rows'));
+  expect([requests.length, send.mock.calls.length]).toEqual([201, 101]);
+});
+
+test('a repeated put that gets no answer ends at the deadline', async () => {
+  const store = await warmStore();
+  const deadline = new AbortController();
+  answers = ['silence'];
+  const put = withDeadline(deadline.signal, () => store.put('a', Buffer.from('rows')));
+  await vi.waitFor(() => expect(requests).toHaveLength(1));
+  deadline.abort();
+  await expect(put).rejects.toThrow('Could not write');
+  expect(requests).toHaveLength(1);
+});
+
+test("a repeat is dated by the SDK's correction of the clock", async () => {
+  stopTime(Date.UTC(2026, 0, 1));
+  const store = await warmStore();
+  client.config.systemClockOffset = 3_600_000;
+  await store.put('a', Buffer.from('rows'));
+  expect(send).not.toHaveBeenCalled();
+  expect(requests[0].headers['x-amz-date']).toBe('20260101T010000Z');
 });
 
 test.each([503, 403, 307, 'cut'] as const)('after the answer %s the SDK makes the put', async (answer) => {
