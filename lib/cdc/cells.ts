@@ -42,11 +42,13 @@ function columnTypeOf(type: ChangeType): ColumnType {
   return COLUMN_TYPES.get(type) as ColumnType;
 }
 
-/** Narrowest first. */
-const VERBATIM_TYPES = (['TEXT', 'INTEGER', 'BOOLEAN', 'FLOAT', 'BIGINT'] as const).map((type) => ({
+const candidate = (type: ChangeType): { type: ChangeType; columnType: ColumnType } => ({
   type,
   columnType: columnTypeOf(type),
-}));
+});
+/** With no schema, the first that fits is the type. A short whole number fits FLOAT too, so the order matters. */
+const UNDECLARED = (['TEXT', 'INTEGER', 'BOOLEAN', 'FLOAT'] as const).map(candidate);
+const DECLARED = [...UNDECLARED, candidate('BIGINT')];
 /** Far below any type's limit. */
 const MAX_VERBATIM_BYTES = 1_000_000;
 
@@ -61,9 +63,8 @@ export function verbatimType(
 ): ChangeType | undefined {
   if (value !== undefined || end - start > MAX_VERBATIM_BYTES) return undefined;
   const declared = schema && typeOf(null, schema);
-  for (const { type, columnType } of VERBATIM_TYPES) {
-    if ((schema ? type === declared : type !== 'BIGINT') && fitsAsItIs(source.bytes, start, end, columnType))
-      return type;
+  for (const { type, columnType } of schema ? DECLARED : UNDECLARED) {
+    if ((!schema || type === declared) && fitsAsItIs(source.bytes, start, end, columnType)) return type;
   }
   return undefined;
 }

@@ -8,6 +8,8 @@ export type RecordSide = 'key' | 'value';
 export interface Shortcut {
   /** Members of these names, at any depth, must be real values. */
   readonly inspected: ReadonlySet<string>;
+  /** That holds only for the value's own members, so that a column of the same name makes no new shapes. */
+  readonly isShallow?: boolean;
   /** Present when the value goes whole into RECORD_CONTENT, with its times in this style. */
   readonly wholeStyle: TopicConfig['temporalStyle'] | undefined;
 }

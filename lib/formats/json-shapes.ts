@@ -40,7 +40,7 @@ export class JsonShapes {
   private credit = MAX_CREDIT;
 
   /** `parse` is the plain reader, which for typed JSON converts to `type`. */
-  read(bytes: Buffer, { inspected }: Shortcut, parse: (bytes: Buffer) => Datum, type?: JsonType): Datum {
+  read(bytes: Buffer, shortcut: Shortcut, parse: (bytes: Buffer) => Datum, type?: JsonType): Datum {
     if (this.credit < MAX_CREDIT) this.credit++;
     this.copyToSource(bytes);
     const known = this.match(this.firstSteps.get(type) ?? [], bytes.length);
@@ -48,7 +48,7 @@ export class JsonShapes {
     const datum = parse(bytes);
     if (this.credit >= RECORDS_PER_LESSON && bytes.length < MAX_HELD_BYTES) {
       this.credit -= RECORDS_PER_LESSON;
-      this.learn(bytes, datum, inspected, type);
+      this.learn(bytes, datum, shortcut, type);
     }
     return datum;
   }
@@ -78,13 +78,13 @@ export class JsonShapes {
     }
   }
 
-  private learn(bytes: Buffer, datum: Datum, inspected: ReadonlySet<string>, type: JsonType | undefined): void {
+  private learn(bytes: Buffer, datum: Datum, shortcut: Shortcut, type: JsonType | undefined): void {
     if (this.heldBytes > MAX_HELD_BYTES) {
       this.firstSteps.clear();
       this.heldBytes = 0;
     }
     if (!this.firstSteps.has(type)) this.firstSteps.set(type, []);
-    const lesson = new Lesson(bytes, inspected, this.firstSteps.get(type) as Step[]);
+    const lesson = new Lesson(bytes, shortcut, this.firstSteps.get(type) as Step[]);
     lesson.run(datum, type);
     // A string in the datum can keep the whole text alive.
     this.heldBytes += 2 * bytes.length + lesson.members * ITEM_BYTES;
@@ -120,14 +120,14 @@ function isAt(text: DataView, length: number, document: DataView, at: number): b
 class Lesson {
   members = 0;
   private readonly original: Buffer;
-  private readonly inspected: ReadonlySet<string>;
+  private readonly shortcut: Shortcut;
   private steps: Step[];
   private at = 0;
   private textStart = 0;
 
-  constructor(original: Buffer, inspected: ReadonlySet<string>, firstSteps: Step[]) {
+  constructor(original: Buffer, shortcut: Shortcut, firstSteps: Step[]) {
     this.original = original;
-    this.inspected = inspected;
+    this.shortcut = shortcut;
     this.steps = firstSteps;
   }
 
@@ -152,7 +152,8 @@ class Lesson {
   }
 
   private member(name: string, value: Value, type: JsonType | undefined, depth: number): Value | undefined {
-    const isInspected = this.inspected.has(name);
+    const { inspected, isShallow } = this.shortcut;
+    const isInspected = inspected.has(name) && (depth === 1 || !isShallow);
     const opens = type?.fields !== undefined || (isInspected && !type);
     if (opens && value instanceof Map) return this.object(value, type, depth + 1);
     this.skipSpace();

@@ -73,7 +73,7 @@ export class Kernel {
     return this.scan(start, maxDepth, listsMembers ? 1 : 0);
   }
 
-  /** As `scanValue` for compact JSON whose keys recur. It declines more, and says nothing of what it met. */
+  /** As `scanValue` for compact JSON whose keys recur. It says nothing of what it met, and is not put off by equal hashes. */
   followValue(start: number, maxDepth: number): number {
     return this.follow(start, maxDepth);
   }

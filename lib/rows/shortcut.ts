@@ -17,7 +17,9 @@ export function shortcutOf(topic: TopicConfig): Shortcut | undefined {
   if (topic.cdc) {
     const isAsSent =
       topic.value.format === 'json' && transforms.every(({ type }) => type === 'regexRouter' || type === 'filter');
-    return isAsSent ? { inspected: new Set(CHANGE_PARTS[topic.cdc.format]), wholeStyle: undefined } : undefined;
+    return isAsSent
+      ? { inspected: new Set(CHANGE_PARTS[topic.cdc.format]), isShallow: true, wholeStyle: undefined }
+      : undefined;
   }
   if (transforms.some(({ type }) => type === 'valueToKey') && transforms.some(isOnKey)) return undefined;
   const inspected = new Set<string>();

@@ -3,7 +3,9 @@ import { createDecoder } from '../../lib/formats/decoders.ts';
 import { MAX_JSON_DEPTH } from '../../lib/formats/json-parse.ts';
 import { createOfflineSchemaAccess } from '../../lib/formats/schema-access.ts';
 import { createSchemaDecoder } from '../../lib/formats/schema-decoders.ts';
-import { recordOf } from '../support/builders.ts';
+import { shortcutOf } from '../../lib/rows/shortcut.ts';
+import { cdcOf } from '../cdc/merge-bench.ts';
+import { recordOf, topicOf } from '../support/builders.ts';
 import { confluentFramed, decodeBatch, jsonOf, rejectionOf } from './schema-support.ts';
 
 async function shapeReader(...inspected) {
@@ -20,6 +22,13 @@ describe('JSON shapes', () => {
     expect(read('{"op":"c","a":"x"}')).toBe(shared);
     expect(jsonOf(shared)).toBe('{"op":"c","a":"x"}');
     expect(read('{"op":"d","a":"x"}').value.get('op')).toBe('d');
+  });
+
+  test("a change's column that is named like a part of the event makes no new shapes", async () => {
+    const decoder = await createDecoder({ format: 'json', envelope: false }, 'value', createOfflineSchemaAccess());
+    const shortcut = shortcutOf(topicOf({ cdc: cdcOf() }));
+    const read = (id) => decoder.decode(Buffer.from(`{"op":"c","after":{"source":${id}}}`), recordOf(), shortcut);
+    expect([1, 2, 3].map((id) => read(id).recurs)).toEqual([undefined, true, true]);
   });
 
   test.each([

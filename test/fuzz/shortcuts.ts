@@ -113,13 +113,25 @@ function check(sourceOf: (random: Random) => Source, settings: (random: Random) 
 
 const mostlyWhole = (random: Random) => (random.chance(0.7) ? {} : settingsOf(random));
 
+function changeSettings(random: Random, format: CdcConfig['format']): Partial<TopicConfig> {
+  const key = random.pick([['id'], ['id'], ['ID'], ['id', 'a'], undefined]);
+  const marker = random.chance(0.2) && { unavailableValue: random.pick(['Müller', '12" pan', 'hex:3132']) };
+  const path = () => random.pick([['id'], ['op'], ['after', 'id'], ['after'], ['metadata', 'table-name']]);
+  const routing = { field: path(), tables: { 1: 'ONE', c: 'ONE', orders: 'TWO' }, otherwise: { table: 'ORDERS' } };
+  return {
+    cdc: cdcOf({ format, key, largeColumns: ['b'], ...marker }),
+    transforms: random.chance(0.2) ? [{ type: 'filter', when: { type: 'hasHeader', name: 'h' } }] : [],
+    ...(random.chance(0.2) && { routing }),
+    ...(random.chance(0.1) && { includeFields: ['id', 'after', 'data'] }),
+    ...(random.chance(0.2) && { columns: columnsOf({ nameCase: random.pick(['upper', 'preserve']) }) }),
+    ...(random.chance(0.1) && { columnMappings: { ORDERS: { X: path(), WHOLE: [] } } }),
+  };
+}
+
 function checkChanges(format: CdcConfig['format']) {
   return check(
     (random) => changeSource(random, format),
-    (random) => ({
-      cdc: cdcOf({ format, key: random.pick([['id'], ['id'], ['ID'], ['id', 'a'], undefined]), largeColumns: ['b'] }),
-      ...(random.chance(0.2) && { columns: columnsOf({ nameCase: random.pick(['upper', 'preserve']) }) }),
-    }),
+    (random) => changeSettings(random, format),
   );
 }
 

@@ -43,6 +43,19 @@ const { value: documents } = fc.letrec<{ value: string }>((tie) => ({
   ),
 }));
 
+test.each([[0xff], [0xc3], [0xc0, 0x80], [0xed, 0xa0, 0x80]])(
+  'bad UTF-8 is declined in a key and a value (%#)',
+  (...bad) => {
+    const kernel = new Kernel();
+    const text = '{"known":"value","xxxx":"xxxx"}';
+    for (const at of [text.indexOf('xxxx'), text.lastIndexOf('xxxx')]) {
+      expect(follows(kernel, text)).toBe(true);
+      kernel.bytes.set(bad, at);
+      expect(kernel.followValue(0, MAX_DEPTH)).toBe(DECLINED);
+    }
+  },
+);
+
 test('whatever it has seen before, it passes only what the plain scan and JSON.parse pass', () => {
   const kernel = new Kernel();
   const edits = fc.tuple(fc.nat(), fc.nat(2), fc.constantFrom('', ...'{}[],:" \n\\a0.'));
