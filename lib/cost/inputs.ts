@@ -41,7 +41,7 @@ const PRICES = {
 };
 
 const ASSUMPTIONS = {
-  cpuMsPerMb: input(18, 'CPU ms per MB, for JSON of 1 kB into a VARIANT', 'measured'),
+  cpuMsPerMb: input(11, 'CPU ms per MB, for JSON of 1 kB into a VARIANT', 'measured'),
   compressionRatio: input(5.8, 'bytes of those rows per compressed byte', 'measured'),
   rowOverheadBytes: input(120, 'bytes that a row adds to its record', 'measured'),
   requestMs: input(40, 'ms per request to S3, SQS or Snowflake', 'assumed'),
