@@ -101,7 +101,12 @@ describe('the dead-letter topic', () => {
     await kafka.deadLetterTopic.send(letters, 'dead-letters/a');
 
     const stored = await readAll('letters');
-    expect(parseKafkaEvent(toLambdaEvent(stored)).partitions).toStrictEqual([stored]);
+    const withBuffers = (record) => ({
+      ...record,
+      headers: record.headers.map(({ name, value }) => ({ name, value: value && Buffer.from(value) })),
+    });
+    const { partitions } = parseKafkaEvent(toLambdaEvent(stored));
+    expect(partitions.map((records) => records.map(withBuffers))).toStrictEqual([stored]);
     const own = ({ key, value, timestamp }) => ({ key, value, timestamp });
     expect(stored.map(own)).toEqual(letters.map(({ record }) => own(record)));
     expect(stored[0].headers.slice(0, 5)).toEqual(headers);
