@@ -1,6 +1,6 @@
 import { keyAfter, keyInside, lengthOf, NONE, ROOT } from './known-keys';
 import { byteAt } from './memory';
-import { closingQuote, DECLINED, nextStop, skipNumber, skipWord } from './tokens';
+import { closingQuote, DECLINED, skipNumber, skipWord } from './tokens';
 
 /** Per depth: the key and the closing bracket to go back to. */
 const OUTER: usize = memory.data(8 << 9, 8);
@@ -17,11 +17,8 @@ export function followValue(at: i32, maxDepth: u32): i32 {
   while (true) {
     const first = byteAt(at);
     if (first === 0x22) {
-      at = nextStop(at + 1);
-      if (byteAt(at) !== 0x22) {
-        at = closingQuote(at, true);
-        if (at === DECLINED) return DECLINED;
-      }
+      at = inline.always(closingQuote(at, true));
+      if (at === DECLINED) return DECLINED;
       at++;
     } else if ((first | 0x20) === 0x7b) {
       if (depth === maxDepth) return DECLINED;

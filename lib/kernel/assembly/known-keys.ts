@@ -1,7 +1,7 @@
 // A tree of the key sequences that objects have had. No path in it repeats a key, so an object that follows one has
 // no repeated key either. A key is the address of the fields below, and its text has the quotes and the colon.
 import { BYTES, byteAt } from './memory';
-import { closingQuote, DECLINED, nextStop } from './tokens';
+import { closingQuote, DECLINED } from './tokens';
 
 export const NONE: usize = 0;
 
@@ -43,14 +43,18 @@ function isAt(key: usize, at: i32): bool {
 
 /** The key at `at`, which follows `previous`, or NONE. */
 export function keyAfter(previous: usize, at: i32): usize {
-  const usual = load<usize>(previous, NEXT);
-  return usual !== NONE && agreeing(usual, at) >= lengthOf(usual) ? usual : find(previous + NEXT, previous, at);
+  return inline.always(usualOrFound(previous + NEXT, previous, at));
 }
 
 /** The key at `at`, which begins an object in the value of `outer`, or NONE. */
 export function keyInside(outer: usize, at: i32): usize {
-  const usual = load<usize>(outer, INSIDE);
-  return usual !== NONE && agreeing(usual, at) >= lengthOf(usual) ? usual : find(outer + INSIDE, NONE, at);
+  return inline.always(usualOrFound(outer + INSIDE, NONE, at));
+}
+
+/** As `find`, in one look when the key is short and the first in its list. */
+function usualOrFound(link: usize, previous: usize, at: i32): usize {
+  const usual = load<usize>(link);
+  return usual !== NONE && agreeing(usual, at) >= lengthOf(usual) ? usual : find(link, previous, at);
 }
 
 /** Looks through the list that starts at `link`, and adds the key to its end if it is new. */
@@ -59,7 +63,7 @@ function find(link: usize, previous: usize, at: i32): usize {
     if (isAt(load<usize>(link), at)) return load<usize>(link);
     if (++others === MAX_OTHERS) return refuse();
   }
-  const end = byteAt(at) === 0x22 ? closingQuote(nextStop(at + 1), false) : DECLINED;
+  const end = byteAt(at) === 0x22 ? closingQuote(at, false) : DECLINED;
   if (end === DECLINED || byteAt(end + 1) !== 0x3a) return NONE;
   const length = end + 2 - at;
   if (used + TEXT + length > usize(ROOM)) return refuse();

@@ -1,6 +1,6 @@
 import { ARRAY, claimKey, MAX_KEYS, open, stampAt } from './containers';
 import { byteAt } from './memory';
-import { closingQuote, DECLINED, NOTES, nextStop, skipNumber, skipSpace, skipWord } from './tokens';
+import { closingQuote, DECLINED, NOTES, skipNumber, skipSpace, skipWord } from './tokens';
 
 /** How many numbers follow, then four for each member of a top-level object: its key's bounds and its value's. */
 export const MEMBERS: usize = memory.data(4 + 16 * MAX_KEYS, 4);
@@ -25,11 +25,8 @@ export function scanValue(at: i32, maxDepth: u32, listsMembers: bool): i32 {
     if (container !== ARRAY) {
       if (byteAt(at) !== 0x22) return DECLINED;
       const keyStart = at + 1;
-      let keyEnd = nextStop(keyStart);
-      if (byteAt(keyEnd) !== 0x22) {
-        keyEnd = closingQuote(keyEnd, false);
-        if (keyEnd === DECLINED) return DECLINED;
-      }
+      const keyEnd = inline.always(closingQuote(at, false));
+      if (keyEnd === DECLINED) return DECLINED;
       if (!claimKey(keyStart, keyEnd, container, depth)) return DECLINED;
       at = keyEnd + 1;
       if (byteAt(at) !== 0x3a) {
@@ -46,11 +43,8 @@ export function scanValue(at: i32, maxDepth: u32, listsMembers: bool): i32 {
 
     const first = byteAt(at);
     if (first === 0x22) {
-      at = nextStop(at + 1);
-      if (byteAt(at) !== 0x22) {
-        at = closingQuote(at, true);
-        if (at === DECLINED) return DECLINED;
-      }
+      at = inline.always(closingQuote(at, true));
+      if (at === DECLINED) return DECLINED;
       at++;
     } else if ((first | 0x20) === 0x7b) {
       if (depth === maxDepth) return DECLINED;

@@ -28,7 +28,7 @@ export function skipSpace(at: i32): i32 {
 }
 
 /** The first quote, backslash, control character or byte beyond ASCII, sought sixteen bytes at a time. */
-export function nextStop(at: i32): i32 {
+function nextStop(at: i32): i32 {
   while (true) {
     const bytes = v128.load(at, BYTES);
     // Flipping this bit moves the quote next to the controls, and as signed bytes all beyond ASCII are lower still.
@@ -39,8 +39,13 @@ export function nextStop(at: i32): i32 {
   }
 }
 
-/** From a stop inside a string to its closing quote. */
-export function closingQuote(at: i32, allowsEscapes: bool): i32 {
+/** From a string's opening quote to its closing one. Most strings have no other stop, and cost no further call. */
+export function closingQuote(opening: i32, allowsEscapes: bool): i32 {
+  const stop = inline.always(nextStop(opening + 1));
+  return byteAt(stop) === 0x22 ? stop : closingQuoteFrom(stop, allowsEscapes);
+}
+
+function closingQuoteFrom(at: i32, allowsEscapes: bool): i32 {
   for (let byte = byteAt(at); byte !== 0x22; byte = byteAt(at)) {
     if (byte >= 0x80) at = skipBeyondAscii(at);
     else if (byte === 0x5c && allowsEscapes) at = skipEscape(at);
