@@ -30,7 +30,7 @@ export class QuickPut {
     checksum: string,
     condition?: PutCondition,
   ): Promise<string | undefined> {
-    if (!this.#repeater.isReady || !PLAIN_KEY.test(key)) return undefined;
+    if (!PLAIN_KEY.test(key)) return undefined;
     const headers: Record<string, string> = { [CHECKSUM]: checksum };
     if (condition && 'ifMatch' in condition) headers['if-match'] = condition.ifMatch;
     else if (condition) headers['if-none-match'] = '*';

@@ -20,9 +20,7 @@ export class QuickSend {
 
   /** False unless SQS took every message as it was sent. The SDK then sends them all, under the same deduplication ids. */
   async attempt(batch: SendMessageBatchRequest): Promise<boolean> {
-    if (!this.#repeater.isReady) return false;
-    const body = Buffer.from(JSON.stringify(batch));
-    const reply = await this.#repeater.attempt({ body });
+    const reply = await this.#repeater.attempt({ body: Buffer.from(JSON.stringify(batch)) });
     if (!reply) return false;
     try {
       let text = '';

@@ -55,10 +55,6 @@ export class Repeater {
     this.#config = config;
   }
 
-  get isReady(): boolean {
-    return this.#model !== undefined && this.#refusalsInARow < MAX_REFUSALS;
-  }
-
   /** Call it before sending the command. `pathOf` gives the path that all repeats begin with, or declines. */
   learnFrom(command: Command, pathOf: (request: HttpRequest) => string | undefined): void {
     command.middlewareStack.add(
@@ -74,7 +70,7 @@ export class Repeater {
 
   /** Undefined when the SDK has to make this request. That is then a retry, like any of its own. */
   async attempt({ path: suffix = '', headers: own, body, hasChecksum }: Variation): Promise<Reply | undefined> {
-    if (!this.#model) return undefined;
+    if (!this.#model || this.#refusalsInARow >= MAX_REFUSALS) return undefined;
     const { request, query, signer } = this.#model;
     const path = request.path + suffix;
     const unsigned = { ...request.headers, ...own, 'content-length': String(body.length) };
