@@ -13,6 +13,8 @@ import { invalidChange, type Row } from './formats/event.ts';
 import { markerTexts, unavailableTest } from './unavailable.ts';
 
 const REMEMBERED_FIELDS = 10_000;
+/** Shared by all topics, because a buffer keeps the size of its largest row. */
+const [TYPES, CELLS] = [new RowBuffer(), new RowBuffer()];
 
 interface Column {
   readonly name: string;
@@ -32,9 +34,9 @@ interface Member {
 type Members = ReadonlyMap<string, Member>;
 
 export class ChangeColumns {
-  /** What the last `read` found. Each item begins with a comma. */
-  readonly types: RowBuffer = new RowBuffer();
-  readonly cells: RowBuffer = new RowBuffer();
+  /** What the last `read` of any topic found. Each item begins with a comma. */
+  readonly types: RowBuffer = TYPES;
+  readonly cells: RowBuffer = CELLS;
   private readonly keepsCase: boolean;
   private readonly columns = new BoundedCache<string, Column>(REMEMBERED_FIELDS);
   private readonly membersByShape = new WeakMap<Row['value'], Members>();

@@ -1,6 +1,7 @@
 // Turns a decoded record into the JSON of a StoredChange. It looks at one record only, so batch boundaries cannot matter.
 import type { CdcConfig, TopicConfig } from '../config/model.ts';
 import type { DecodedRecord } from '../formats/decoder.ts';
+import { asBuffer } from '../formats/text.ts';
 import type { Datum } from '../formats/value.ts';
 import { type Literal, literal, RowBuffer } from '../rows/row-buffer.ts';
 import { CHANGE_VERSION, deletesByTombstone, type StoredChange } from './change.ts';
@@ -14,6 +15,7 @@ import { unwrapped } from './unwrap.ts';
 const OLD_KEY_HEADER = '__debezium.oldkey';
 const TYPES = literal(',"types":[');
 const ROW = literal(',"row":{');
+const out = new RowBuffer();
 
 function rowOfOne(name: string, { value, schema }: Datum): Row {
   return { value: new Map([[name, value]]), schema: { type: 'struct', fields: new Map(schema && [[name, schema]]) } };
@@ -34,7 +36,6 @@ const READERS: Record<CdcConfig['format'], (value: Datum, config: CdcConfig) => 
 export class ChangeWriter {
   private readonly config: CdcConfig;
   private readonly columns: ChangeColumns;
-  private readonly out = new RowBuffer();
 
   constructor(topic: TopicConfig, config: CdcConfig) {
     this.config = config;
@@ -46,7 +47,7 @@ export class ChangeWriter {
     return READERS[this.config.format](unwrapped(value), this.config);
   }
 
-  /** The JSON holds until the next call. Throws RecordError when the change cannot be applied. */
+  /** The JSON holds until the next call, for any topic. Throws RecordError when the change cannot be applied. */
   write(event: ChangeEvent, record: DecodedRecord, table: string, nowMs: number): RowBuffer {
     const { topic, partition, offset, timestamp } = record.source;
     const { op, position, kind, server, sourceMs, fromConnector, row } = event;
@@ -73,7 +74,7 @@ export class ChangeWriter {
       sentMs: timestamp >= 0 ? timestamp : nowMs,
       loadedMs: nowMs,
     };
-    const { out, columns } = this;
+    const { columns } = this;
     out.length = 0;
     out.text(JSON.stringify(change));
     if (op !== 'upsert' || !row) return out;
@@ -133,6 +134,6 @@ function keyOf({ op, row }: ChangeEvent, kafkaKey: Datum, fields: readonly strin
 
 function oldKeyInHeaders({ headers }: DecodedRecord, fields: readonly string[] | undefined): string | undefined {
   const bytes = headers.findLast(({ name }) => name === OLD_KEY_HEADER)?.value;
-  const key = bytes && structuredKey({ value: Buffer.from(bytes).toString() });
+  const key = bytes && structuredKey({ value: asBuffer(bytes).toString() });
   return key && asRow(key) ? keyOfKafkaKey(key, fields) : undefined;
 }

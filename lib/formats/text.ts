@@ -2,8 +2,12 @@ import { isUtf8 } from 'node:buffer';
 import { RecordError } from '../errors.ts';
 import type { Value } from './value.ts';
 
-export function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+/** Only a list is copied. */
+export function asBuffer(bytes: Uint8Array | readonly number[]): Buffer {
+  if (Buffer.isBuffer(bytes)) return bytes;
+  return bytes instanceof Uint8Array
+    ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+    : Buffer.from(bytes);
 }
 
 /** Refuses bytes that are not UTF-8, where Node would put U+FFFD in their place. */

@@ -1,4 +1,5 @@
 import { isSimpleCode } from '../formats/json-write.ts';
+import { isFields } from './event-fields.ts';
 import type { HeaderBytes, KafkaHeader, SimpleCodes } from './record.ts';
 
 const NO_HEADERS: readonly KafkaHeader[] = [];
@@ -11,8 +12,8 @@ export function parseHeaders(raw: unknown): readonly KafkaHeader[] | undefined {
   const headers: KafkaHeader[] = new Array(raw.length); // Sized, or V8 would reserve 17 places for each record.
   let count = 0;
   for (let index = 0; index < raw.length; index++) {
-    const header: Readonly<Record<string, unknown>> | null = raw[index];
-    if (typeof header !== 'object' || header === null || Array.isArray(header)) return undefined;
+    const header: unknown = raw[index];
+    if (!isFields(header)) return undefined;
     for (const name in header) {
       const value = parseBytes(header[name]);
       if (value === undefined) return undefined;

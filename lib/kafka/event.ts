@@ -1,8 +1,7 @@
 import { SinkError } from '../errors.ts';
+import { isFields } from './event-fields.ts';
 import { parseHeaders } from './event-headers.ts';
 import type { KafkaBatch, KafkaRecord, SchemaMetadata, TimestampType } from './record.ts';
-
-type Fields = Readonly<Record<string, unknown>>;
 
 const EVENT_SOURCES: readonly unknown[] = ['aws:kafka', 'SelfManagedKafka', 'aws:SelfManagedKafka'];
 const TIMESTAMP_TYPES: readonly TimestampType[] = ['CREATE_TIME', 'LOG_APPEND_TIME', 'NO_TIMESTAMP_TYPE'];
@@ -75,10 +74,6 @@ function parseRecord(raw: unknown, list: string, index: number): KafkaRecord {
 function parseSchemaMetadata(raw: unknown): SchemaMetadata | undefined {
   if (!isFields(raw) || typeof raw.dataFormat !== 'string') return undefined;
   return { dataFormat: raw.dataFormat, schemaId: String(raw.schemaId ?? '') };
-}
-
-function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 function isPosition(value: unknown): value is number {

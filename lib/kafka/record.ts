@@ -3,7 +3,7 @@ export type TimestampType = 'CREATE_TIME' | 'LOG_APPEND_TIME' | 'NO_TIMESTAMP_TY
 /** Printable ASCII with nothing for JSON to escape, in the list that Lambda sent: a Buffer for each would cost more. */
 export type SimpleCodes = readonly number[] & { readonly isSimple: true };
 
-/** `Buffer.from` gives the bytes of either. */
+/** `asBuffer` gives the bytes of either. */
 export type HeaderBytes = Uint8Array | SimpleCodes;
 
 export interface KafkaHeader {

@@ -3,7 +3,7 @@ import { RecordError } from '../errors.ts';
 import { BoundedCache } from '../formats/bounded-cache.ts';
 import { parseJson } from '../formats/json-parse.ts';
 import { isSimpleBytes, isSimpleText, quoteJson } from '../formats/json-write.ts';
-import { textOrBase64 } from '../formats/text.ts';
+import { asBuffer, textOrBase64 } from '../formats/text.ts';
 import type { Value } from '../formats/value.ts';
 import type { HeaderBytes, KafkaHeader } from '../kafka/record.ts';
 import { type Literal, literal, type RowBuffer } from './row-buffer.ts';
@@ -71,7 +71,7 @@ function isSimple(value: HeaderBytes | null): boolean {
 export function headerMembers(headers: readonly KafkaHeader[], mode: HeaderMode): string {
   const values = new Map<string, string[]>();
   for (const { name, value } of headers) {
-    const json = writeVariant(headerValue(value && Buffer.from(value), mode), undefined, 'iso');
+    const json = writeVariant(headerValue(value && asBuffer(value), mode), undefined, 'iso');
     if (!values.get(name)?.push(json)) values.set(name, [json]);
   }
   let last = '';

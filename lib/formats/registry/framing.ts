@@ -3,6 +3,7 @@ import type { HeaderBytes, KafkaRecord } from '../../kafka/record.ts';
 import { undecodable } from '../binary/byte-reader.ts';
 import { decompress } from '../binary/decompress.ts';
 import type { RecordSide } from '../decoder.ts';
+import { asBuffer } from '../text.ts';
 import type { SchemaId } from './registry.ts';
 
 export type RegistryType = RegistryConfig['type'];
@@ -58,7 +59,7 @@ export function idHeaderOf({ headers }: KafkaRecord, side: RecordSide): Buffer |
   const wanted = ID_HEADERS[side];
   let value: HeaderBytes | null = null;
   for (const header of headers) if (header.name === wanted) value = header.value;
-  return value ? Buffer.from(value) : undefined;
+  return value ? asBuffer(value) : undefined;
 }
 
 export function parseSchemaId(text: string): SchemaId | undefined {
