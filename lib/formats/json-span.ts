@@ -24,11 +24,8 @@ export class JsonSpan {
   read(): Value {
     if (this.value !== undefined) return this.value;
     if (this.reread) return this.reread();
-    const {
-      source: { bytes },
-      start,
-      end,
-    } = this;
+    const { bytes } = this.source;
+    const { start, end } = this;
     const first = bytes[start] as number;
     if (first >= 0x30 && first <= 0x39) return new ExactNumber(bytes.toString('latin1', start, end));
     if (first !== 0x22) return this.parse();

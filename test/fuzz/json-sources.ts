@@ -1,4 +1,5 @@
 import type { CdcConfig, FormatConfig } from '../../lib/config/model.ts';
+import { UNAVAILABLE as MARKER } from '../cdc/merge-bench.ts';
 import type { Random } from '../simulation/random.ts';
 
 /** A topic's format, and its next value, which is usually valid. */
@@ -115,18 +116,18 @@ export function jsonSource(random: Random): Source {
   return { format: { format: 'json', envelope: false }, next: documents(random, 0.15).make };
 }
 
+function wrapped(random: Random, { schema, make }: Maker): string {
+  return `{"schema":${random.chance(0.1) ? 'null' : JSON.stringify(schema)},"payload":${make()}}`;
+}
+
 export function envelopeSource(random: Random): Source {
   const kinds = [documents(random, 0.03), documents(random, 0.03)];
   return {
     format: { format: 'json', envelope: true },
-    next() {
-      const { schema, make } = random.pick(kinds);
-      return `{"schema":${random.chance(0.1) ? 'null' : JSON.stringify(schema)},"payload":${make()}}`;
-    },
+    next: () => wrapped(random, random.pick(kinds)),
   };
 }
 
-const MARKER = '__debezium_unavailable_value';
 /** With a text as long as the marker, and the marker's other forms. */
 const UNAVAILABLE = [MARKER, MARKER.toUpperCase(), btoa(MARKER), JSON.stringify({ [MARKER]: MARKER }), [MARKER]];
 const ROW_NAMES = ['a', 'A', 'b', 'é"', 'op', 'source', 'data', 'BI_id', 'record_key'];
@@ -178,13 +179,10 @@ function changes(random: Random, format: CdcConfig['format']): Maker {
 
 /** Change events, bare or in Connect's wrapper, whichever the topic expects. */
 export function changeSource(random: Random, format: CdcConfig['format']): Source {
-  const { schema, make } = changes(random, format);
+  const maker = changes(random, format);
   const wrappedShare = random.pick([0, 0, 0.5, 1]);
   return {
     format: { format: 'json', envelope: random.chance(wrappedShare === 0 ? 0.1 : 0.7) },
-    next() {
-      if (!random.chance(wrappedShare)) return make();
-      return `{"schema":${random.chance(0.1) ? 'null' : JSON.stringify(schema)},"payload":${make()}}`;
-    },
+    next: () => (random.chance(wrappedShare) ? wrapped(random, maker) : maker.make()),
   };
 }
